@@ -1,0 +1,1 @@
+"""Population pharmacokinetics on a compiled core."""

@@ -1,0 +1,1 @@
+"""Data sets in NONMEM's layout."""

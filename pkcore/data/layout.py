@@ -1,0 +1,34 @@
+"""What a model says about its data file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # upper case; the reserved name (DV, AMT, ...) where the field has one
+    synonym: str | None = None
+    dropped: bool = False
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str  # a field's name or synonym
+    operator: Literal["==", "!=", "<", "<=", ">", ">="]
+    value: str | float  # text is compared as text
+    text: str  # as the user wrote it
+
+
+@dataclass(frozen=True)
+class Layout:
+    path: Path | None = None
+    fields: tuple[Field, ...] = ()  # by position; none: the file's header names them
+    comment: str = "#"  # marks a comment in column 1; "@" stands for any letter, after blanks too
+    ignore: tuple[Condition, ...] = ()  # a record that meets any is left out
+    accept: tuple[Condition, ...] = ()  # a record that meets none is left out
+    null: float = 0.0  # what "." and an empty field stand for
+    records: int | None = None  # read only so many
+    last20: int = 50  # two-digit years up to this are 20xx
+    time_divisor: float = 1.0
+    interval_divisor: float = 1.0  # for II

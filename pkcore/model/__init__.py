@@ -1,0 +1,1 @@
+"""What a model is, whatever format it was written in."""

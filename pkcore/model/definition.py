@@ -1,0 +1,96 @@
+"""The model that every format lowers to. Nothing downstream knows the format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+
+from pkcore.data.layout import Layout
+from pkcore.model.graph import ONE, ZERO, Expr
+from pkcore.model.parameters import Block, Estimated, Estimates, Theta, assemble, estimated_elements, refill
+
+CovarianceForm = Literal["sandwich", "R", "S"]
+
+
+@dataclass(frozen=True)
+class Compartment:
+    """Over the time up to a record, every expression here is read on that record."""
+
+    name: str
+    derivative: Expr  # without doses
+    initial: Expr = ZERO  # on a subject's first record and on a reset
+    bioavailability: Expr = ONE
+    lag: Expr = ZERO
+    rate: Expr | None = None  # for doses with RATE = -1
+    duration: Expr | None = None  # for doses with RATE = -2
+    initially_off: bool = False  # held empty until a dose or an EVID 2 record switches it on
+    takes_doses: bool = True
+
+
+@dataclass(frozen=True)
+class System:
+    """The solver is chosen from the derivatives: exact where they are linear, numerical otherwise."""
+
+    compartments: tuple[Compartment, ...]
+    default_dose: int = 0  # for doses with CMT = 0
+    default_observation: int = 0  # what CMT = 0 means on other records
+    breakpoints: tuple[Expr, ...] = ()  # times at which the parameters are read again
+    relative_tolerance: float = 1e-6
+    absolute_tolerance: float = 1e-12
+    solver: Literal["auto", "exponential", "nonstiff", "stiff"] = "auto"
+
+
+@dataclass(frozen=True)
+class Estimation:
+    method: Literal["FO", "FOCE", "Laplace"] = "FOCE"
+    interaction: bool = True
+    evaluate_only: bool = False  # the model asks for its values to be left as they are
+    covariance: CovarianceForm = "sandwich"
+    stands_in_for: str | None = None  # the model's own method, such as SAEM, where this is only the nearest
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    title: str
+    thetas: tuple[Theta, ...]
+    omega: tuple[Block, ...]
+    sigma: tuple[Block, ...]
+    y: Expr  # the observation, with its epsilons
+    system: System | None = None
+    y_kind: Expr = ZERO  # y is 0: an observation; 1: its likelihood; 2: -2 log of that
+    simulated_y: Expr | None = None  # what a simulation records, where that is not y
+    variables: Mapping[str, Expr] = field(default_factory=dict)  # as each record leaves them
+    carried: Mapping[str, Expr] = field(default_factory=dict)  # see graph.previous
+    mixture: tuple[Expr, ...] = ()  # each subpopulation's probability, read on a subject's first record
+    penalty: Expr = ZERO  # a prior's term in the objective, from thetas, omega and sigma alone
+    estimation: Estimation | None = field(default_factory=Estimation)  # None: the model only simulates
+    layout: Layout = field(default_factory=Layout)
+    source: Path | None = None
+    notes: tuple[str, ...] = ()  # what the reader passed over or assumed, for the user
+
+    @property
+    def eta_names(self) -> tuple[str, ...]:
+        return tuple(name for block in self.omega for name in block.names)
+
+    @property
+    def eps_names(self) -> tuple[str, ...]:
+        return tuple(name for block in self.sigma for name in block.names)
+
+    @property
+    def estimates(self) -> Estimates:
+        theta = np.array([theta.value for theta in self.thetas], float)
+        return Estimates(theta, assemble(self.omega), assemble(self.sigma))
+
+    @cached_property
+    def estimated(self) -> tuple[Estimated, ...]:
+        """Thetas, then omega, then sigma: the order of every vector and matrix over parameters."""
+        thetas = (Estimated(t.name, "theta", (i,)) for i, t in enumerate(self.thetas) if not t.fixed)
+        return (*thetas, *estimated_elements(self.omega, "omega"), *estimated_elements(self.sigma, "sigma"))
+
+    def with_estimates(self, estimates: Estimates) -> Self:
+        thetas = tuple(replace(t, value=float(v)) for t, v in zip(self.thetas, estimates.theta, strict=True))
+        omega, sigma = refill(self.omega, estimates.omega), refill(self.sigma, estimates.sigma)
+        return replace(self, thetas=thetas, omega=omega, sigma=sigma)
