@@ -1,0 +1,27 @@
+"""Text files, in whatever encoding they were saved."""
+
+import gzip
+import math
+import zlib
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from pkcore.errors import InputError
+
+# Left to choose among all code pages, the detector takes a lone "µ" or "é" for Arabic or Chinese.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
+
+
+def read_text(path: str | Path) -> str:
+    """The file's text, with every line ending as a line feed. A name that ends in .gz is decompressed."""
+    try:
+        with (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb") as file:
+            saved = file.read()
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"The file cannot be read ({reason}). Check the path and the file.", path) from None
+    text = str(from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best())
+    if "\0" in text:
+        raise InputError("This is not a text file in a known encoding. Save it as UTF-8 text.", path)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
