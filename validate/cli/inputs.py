@@ -1,0 +1,40 @@
+"""The arguments that name a model, its data and its estimates."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pkcore
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a NONMEM control stream")
+    parser.add_argument("--data", type=Path, metavar="FILE", help="use this data file, not the one the model names")
+    parser.add_argument("--estimates", type=Path, metavar="FILE", help="take the values from a .ext, .lst or JSON file")
+    parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all usable cores")
+
+
+def read_inputs(arguments: Namespace) -> tuple[pkcore.Model, pkcore.Dataset]:
+    model = pkcore.read_model(arguments.model)
+    if arguments.estimates:
+        model = model.with_estimates(pkcore.read_estimates(arguments.estimates, model))
+    data = pkcore.read_data(model, arguments.data)
+    tell([*model.notes, *data.findings])
+    return model, data
+
+
+def tell(notes: Iterable[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise ArgumentTypeError(f'"{text}" is not a whole number of {least} or more')
+        return int(text)
+
+    return whole_number

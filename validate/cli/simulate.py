@@ -1,0 +1,35 @@
+"""Simulate the observations of a data set, as CSV."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
+from pathlib import Path
+
+import pkcore
+from pkcore.errors import InputError
+from validate.cli.inputs import add_inputs, at_least, read_inputs
+from validate.files import replacing
+from validate.progress import bars
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_inputs(parser)
+    parser.add_argument("--replicates", type=at_least(1), default=1, metavar="N", help="default: 1")
+    parser.add_argument("--seed", type=at_least(0), default=0, metavar="N", help="default: 0")
+    parser.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+
+
+def run(arguments: Namespace) -> int:
+    model, data = read_inputs(arguments)
+    output: Path | None = arguments.output
+    inputs = arguments.model, arguments.data, arguments.estimates, model.layout.path
+    if output and output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError("The output would overwrite an input. Give --output another path.", output)
+
+    with bars(sys.stderr)("Simulating") as progress:
+        simulation = pkcore.simulate(
+            model, data, arguments.replicates, seed=arguments.seed, threads=arguments.threads, progress=progress
+        )
+    with replacing(output) if output else nullcontext(sys.stdout) as stream:
+        simulation.frame().to_csv(stream, index=False, float_format="%.15g", lineterminator="\n")
+    return 0

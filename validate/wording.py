@@ -1,0 +1,24 @@
+"""Numbers and lists as every output words them."""
+
+import difflib
+import math
+from collections.abc import Iterable
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """Rounded to `digits` significant figures, but never within the whole part."""
+    if value is None or math.isnan(value):
+        return "-"
+    return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount} {noun}{'' if amount == 1 else 's'}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not among the `known` ones."""
+    by_lower_case = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
+        return f'Did you mean "{by_lower_case[close[0]]}"?'
+    return f"Choose from: {', '.join(by_lower_case.values())}." if by_lower_case else "None is defined."
