@@ -1,8 +1,10 @@
-"""Text files, in whatever encoding they were saved."""
+"""What users write: text files in whatever encoding they were saved, and misspelt names."""
 
 import gzip
 import math
 import zlib
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -25,3 +27,9 @@ def read_text(path: str | Path) -> str:
     if "\0" in text:
         raise InputError("This is not a text file in a known encoding. Save it as UTF-8 text.", path)
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def suggestion(name: str, known: Iterable[str], form: str = " Did you mean {}?") -> str:
+    """The known name that is nearest to `name`, quoted in `form`; empty if none is near."""
+    folded = {other.lower(): other for other in sorted(known)}
+    return "".join(form.format(f'"{folded[near]}"') for near in get_close_matches(name.lower(), folded, 1))

@@ -1,12 +1,23 @@
 """Event records, checked and ready for the engine."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pkcore.arrays import Floats, Ints, Mask
+from pkcore.errors import InputError
+from pkcore.model import graph
+from pkcore.text import suggestion
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +34,8 @@ class Dataset:
     source: str
     exclusions: Mapping[str, int] = field(default_factory=dict)  # records that each filter removed
     findings: tuple[str, ...] = ()  # oddities that were read as NONMEM reads them, for the user
+    labels: tuple[str, ...] = ()  # each subject's ID as written, if IDs are text; the column then numbers them
+    synonyms: frozenset[tuple[str, str]] = frozenset()  # pairs of names for one column
 
     @property
     def n_records(self) -> int:
@@ -50,3 +63,75 @@ class Dataset:
         """The records that enter the likelihood."""
         mask: Mask = self.columns["MDV"] == 0
         return mask
+
+    def values(self, expression: graph.Expr) -> Floats:
+        """An expression of columns, on every record."""
+        return self._filled(graph.evaluate(expression, self._column))
+
+    def frame(self) -> DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame({name: values for name, values in self.columns.items() if name != "NEWIND"})
+
+    def take(self, subjects: ArrayLike) -> Dataset:
+        """These subjects, counted from 0, in this order. One taken twice is two subjects with the same ID."""
+        chosen = np.arange(self.n_subjects)[np.asarray(subjects)] if np.size(subjects) else np.zeros(0, np.int64)
+        sizes = np.diff(self.starts)[chosen]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        records = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)
+        columns = {name: values[records] for name, values in self.columns.items()} | {"NEWIND": new_individual(starts)}
+        labels = tuple(self.labels[subject] for subject in chosen) if self.labels else ()
+        return replace(self, columns=columns, starts=starts, lines=self.lines[records], labels=labels)
+
+    def with_columns(self, **columns: ArrayLike) -> Dataset:
+        """With these columns added or replaced, unchecked. A replaced column's synonym follows it."""
+        new = {name.upper(): self._filled(values) for name, values in columns.items()}
+        followers = {
+            other: new[name]
+            for name in new.keys() & self.columns.keys()
+            for other in self.columns
+            if (name, other) in self.synonyms or (other, name) in self.synonyms
+        }
+        return replace(self, columns={**self.columns, **followers, **new})
+
+    def _filled(self, values: ArrayLike) -> Floats:
+        return np.array(np.broadcast_to(values, self.n_records), float, order="C")
+
+    def _column(self, leaf: graph.Expr) -> Floats:
+        if leaf.op != "column":
+            raise InputError("Only data columns can be used here, and no parameter or amount.", self.source)
+        if leaf.key not in self.columns:
+            raise InputError(
+                f"There is no column {leaf.key} of numbers.{suggestion(leaf.key, self.columns)}", self.source
+            )
+        return self.columns[leaf.key]
+
+
+def new_individual(starts: Ints) -> Floats:
+    """The column NEWIND."""
+    flags = np.full(starts[-1], 2.0)
+    flags[starts[:-1]] = 1
+    flags[:1] = 0
+    return flags
+
+
+def concatenate(datasets: Iterable[Dataset]) -> Dataset:
+    """The subjects of each in turn, with the columns that all have. Subjects that share an ID stay apart."""
+    parts = list(datasets)
+    starts = np.concatenate([[0], np.cumsum(np.concatenate([np.diff(part.starts) for part in parts]))])
+    names = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
+    columns = {name: np.concatenate([part.columns[name] for part in parts]) for name in names}
+    exclusions: Counter[str] = Counter()
+    for part in parts:
+        exclusions.update(part.exclusions)
+    labels = (label for part in parts for label in part.labels or (f"{number:.15g}" for number in part.ids))
+    return Dataset(
+        columns | {"NEWIND": new_individual(starts)},
+        starts,
+        np.concatenate([part.lines for part in parts]),
+        " + ".join(dict.fromkeys(part.source for part in parts)),
+        dict(exclusions),
+        tuple(dict.fromkeys(finding for part in parts for finding in part.findings)),
+        tuple(labels) if any(part.labels for part in parts) else (),
+        parts[0].synonyms,
+    )

@@ -32,3 +32,12 @@ class Layout:
     last20: int = 50  # two-digit years up to this are 20xx
     time_divisor: float = 1.0
     interval_divisor: float = 1.0  # for II
+    time_decimals: int | None = None  # NM-TRAN rounds the times that it divides
+    interval_decimals: int | None = None
+    renamed: tuple[tuple[str, str], ...] = ()  # without fields: (the model's name for a column, the header's)
+
+
+DOSE_ITEMS = ("AMT", "RATE", "SS", "II", "ADDL")
+EVENT_ITEMS = ("EVID", "MDV", "CMT", *DOSE_ITEMS)  # inferred, or zero, where a file has none
+DATE_ITEMS = ("DATE", "DAT1", "DAT2", "DAT3")
+RESERVED = frozenset({"ID", "TIME", "DV", "L1", "L2", "PCMT", "CALL", "CONT", "NEWIND", *EVENT_ITEMS, *DATE_ITEMS})

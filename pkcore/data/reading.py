@@ -1,0 +1,217 @@
+"""From a data file or frame to the checked records of one model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.data import events, matching
+from pkcore.data.cells import Cells
+from pkcore.data.dataset import Dataset, new_individual
+from pkcore.data.filters import Selection
+from pkcore.data.layout import DATE_ITEMS, EVENT_ITEMS, RESERVED, Layout
+from pkcore.data.matching import Item
+from pkcore.data.problems import Problems
+from pkcore.data.table import Table, read_table
+from pkcore.data.values import Converter, elapsed, has_clock, translated
+from pkcore.errors import InputError
+from pkcore.model import graph
+from pkcore.model.definition import Model
+from pkcore.text import suggestion
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+BINARY_SUFFIXES = (".parquet", ".xpt", ".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def read_data(model: Model, source: str | os.PathLike[str] | DataFrame | None = None) -> Dataset:
+    """The records of `source`, or of the model's own file, that the model's filters keep."""
+    layout = model.layout
+    table, own_file = _table(layout, layout.path if source is None else source)
+    problems = Problems(table.source, table.unit, table.lines)
+    items = _items(table, layout, own_file, problems.findings)
+    blank = Cells([""], np.zeros(len(table.lines), np.int64))
+    cells = {item: table.columns[item.position] if item.position < len(table.columns) else blank for item in items}
+
+    named = {name: cells[item] for item in sorted(items, key=lambda i: not i.field.dropped) for name in item.names}
+    selection = Selection(named, layout, table.notation, problems, own_file)
+    selection.apply(next((cells[item] for item in items if layout.fields[:1] == (item.field,)), None))
+    _check_shape(table, selection.kept, own_file, problems)
+    problems.lines = table.lines[selection.kept]
+
+    read = columns_read(model)
+    usable = {item: cells[origin].take(selection.kept) for origin, item in matching.usable(items)}
+    _check_present(model, table, usable, read, own_file)
+    exclusions = ({"#": table.commented} if table.commented else {}) | selection.exclusions
+    return _dataset(model, usable, read, Converter(layout, table.notation, problems), exclusions)
+
+
+def columns_read(model: Model) -> set[str]:
+    roots = [model.y, model.y_kind, model.simulated_y, *model.variables.values(), *model.carried.values()]
+    roots += model.mixture
+    if model.system:
+        roots += model.system.breakpoints
+        for c in model.system.compartments:
+            roots += [c.derivative, c.initial, c.bioavailability, c.lag, c.rate, c.duration]
+    return {leaf.key for leaf in graph.leaves(filter(None, roots), "column")}
+
+
+def _table(layout: Layout, source: str | os.PathLike[str] | DataFrame | None) -> tuple[Table, bool]:
+    """The table, and whether it is the file that a control stream names."""
+    if source is None:
+        raise InputError("The model names no data file. Give one.")
+    if not isinstance(source, str | os.PathLike):
+        from pkcore.data.frames import frame_table
+
+        return frame_table(source), False
+    path = Path(source)
+    if path.suffix.lower() in BINARY_SUFFIXES:
+        from pkcore.data.frames import binary_table
+
+        return binary_table(path, layout), False
+    own_file = bool(layout.fields) and layout.path is not None and path.resolve() == layout.path.resolve()
+    return read_table(path, layout, own_file), own_file
+
+
+def _items(table: Table, layout: Layout, own_file: bool, findings: list[str]) -> list[Item]:
+    if own_file:
+        return matching.by_position(table, layout, findings)
+    if table.header:
+        if not layout.fields:
+            return matching.by_header(table, layout)
+        return matching.by_name(table, layout, _own_header(layout), findings)
+    if not layout.fields or table.skipped:
+        raise InputError("No header names the columns. Add one, with ID, TIME and DV among its names.", table.source)
+    findings.append("The file has no header, so its columns were taken in the order of $INPUT.")
+    return matching.by_position(table, layout, findings)
+
+
+def _own_header(layout: Layout) -> Sequence[str]:
+    if layout.path is None or not layout.path.is_file() or layout.path.suffix.lower() in BINARY_SUFFIXES:
+        return ()
+    return read_table(layout.path, layout, by_position=True).header
+
+
+def _check_shape(table: Table, kept: Mask, own_file: bool, problems: Problems) -> None:
+    if table.skipped:
+        problems.findings.append(f"{problems.place(np.array(table.skipped))}: not a record, and passed over.")
+    if not table.header:
+        return
+    long, short = kept & (table.widths > len(table.header)), kept & (table.widths < len(table.header))
+    count = f"the record has {{}} fields and the header {len(table.header)}."
+    widths = table.widths.astype(float)
+    if own_file:
+        problems.finding(long | short, f"{count} It is read by position; blanks separate fields, as in NONMEM.", widths)
+        return
+    problems.fault(long, f"{count} Name every column, and quote any cell that holds the separator.", widths)
+    if table.padded:
+        problems.finding(short, f"{count} The last ones are taken as missing.", widths)
+    else:
+        problems.fault(short, f'{count} Write "." for a missing value.', widths)
+
+
+def _check_present(model: Model, table: Table, items: Collection[Item], read: set[str], own_file: bool) -> None:
+    fields = model.layout.fields
+    present = {name for item in items for name in item.names}
+    supplied = {name for f in fields if f.name in EVENT_ITEMS for name in matching.names_of(f)}
+    needed = {"DV", *(read - {"NEWIND", *EVENT_ITEMS, *supplied})}
+    needed |= {"TIME"} if model.system else set()
+    needed |= {f.name for f in fields if f.name in DATE_ITEMS or (f.name in ("ID", "L2") and not f.dropped)}
+    needed |= set() if fields else {"ID"}
+    if absent := sorted(needed - present):
+        listed = ", ".join(
+            name + suggestion(name, set(table.header) - needed, " (did you mean {}?)") for name in absent
+        )
+        raise InputError(f"The model needs columns that the data lack: {listed}. Add or rename them.", table.source)
+    if not own_file:
+        used = (needed | RESERVED) & {item.field.name for item in items}
+        twice = {name for name in used if table.header.count(name) > 1}
+        if twice and table.header != tuple(_own_header(model.layout) if fields else ()):
+            raise InputError(f"Several columns are named {', '.join(sorted(twice))}. Keep one.", table.source)
+
+
+def _dataset(
+    model: Model, items: Mapping[Item, Cells], read: set[str], convert: Converter, exclusions: Mapping[str, int]
+) -> Dataset:
+    problems, size = convert.problems, len(convert.problems.lines)
+    cells = {item.field.name: column for item, column in items.items()}
+    given = _numbers(model, items, read, convert)
+    given["ID"], text_ids = convert.ids(cells["ID"]) if "ID" in cells else (np.ones(size), False)
+    columns = events.inferred(given, size, has_events=model.system is not None or not model.layout.fields)
+    first = np.concatenate([[True], np.diff(np.nan_to_num(columns["ID"])) != 0])
+    starts = np.append(np.flatnonzero(first), size)
+    columns |= _times(model, items, columns, first, convert)
+    columns["NEWIND"] = new_individual(starts)
+    fields = (*model.layout.fields, *(item.field for item in items))
+    synonyms = frozenset((f.name, f.synonym) for f in fields if f.synonym and not f.dropped and f.name in columns)
+    columns |= {synonym: columns[name] for name, synonym in sorted(synonyms)}
+
+    events.check_mdv(columns, problems)
+    if model.system:
+        events.check_events(columns, given, starts, model.system, problems)
+    elif "MDV" not in given:
+        events.note_observed_events(columns, problems)
+    problems.stop_at_faults()
+    _note_oddities(items, columns, first, read, convert)
+    labels = tuple(cells["ID"][start] for start in starts[:-1]) if text_ids else ()
+    findings = tuple(problems.findings)
+    return Dataset(columns, starts, problems.lines, problems.source, exclusions, findings, labels, synonyms)
+
+
+def _numbers(model: Model, items: Mapping[Item, Cells], read: set[str], convert: Converter) -> dict[str, Floats]:
+    columns = {}
+    for item, cells in items.items():
+        name = item.field.name
+        if name == "CMT" and model.system:
+            columns[name] = convert.compartments(cells, [c.name for c in model.system.compartments])
+        elif name == "ID":
+            continue
+        elif not read.isdisjoint(item.names) or (name not in DATE_ITEMS and (item.declared or name in RESERVED)):
+            columns[name] = convert.numbers(name, cells)
+        elif not np.isnan(values := convert.lenient(cells)).any() and name not in DATE_ITEMS:
+            columns[name] = values
+    return columns
+
+
+def _times(
+    model: Model, items: Mapping[Item, Cells], columns: Mapping[str, Floats], first: Mask, convert: Converter
+) -> dict[str, Floats]:
+    clocked = {item.field.name for item in items if item.field.name in ("TIME", "II") and has_clock(items[item])}
+    hours = columns["TIME"]
+    # Beside elapsed times, a date that $INPUT does not list is only a remark.
+    times_of_day = "TIME" in clocked and hours.max() <= 24
+    if date := next((i for i in items if i.field.name in DATE_ITEMS and (i.declared or times_of_day)), None):
+        days = convert.days(date.field.name, items[date], date.declared)
+        hours = hours + 24 * elapsed(days, first)
+        clocked.add("TIME")
+    if "TIME" in clocked:
+        resets = np.isin(columns["EVID"], (events.RESET, events.RESET_AND_DOSE)) & (model.system is not None)
+        hours = elapsed(hours, first | resets)
+    return translated({"TIME": hours, "II": columns["II"]}, model.layout, clocked)
+
+
+def _note_oddities(
+    items: Mapping[Item, Cells], columns: Mapping[str, Floats], first: Mask, read: set[str], convert: Converter
+) -> None:
+    problems, observed = convert.problems, columns["MDV"] == 0
+    null = f"is missing, and is read as {convert.layout.null:g}, as in NONMEM."
+    for item, cells in items.items():
+        name = item.field.name
+        if name == "DV":
+            problems.finding(cells.null & observed, f"DV on an observation {null} MDV 1 leaves a record out.")
+        elif name in ("ID", "TIME") or (name not in EVENT_ITEMS and not read.isdisjoint(item.names)):
+            problems.finding(cells.null, f"{name} {null}")
+    again = first.copy()
+    again[np.unique(columns["ID"], return_index=True)[1]] = False
+    shown = next((cells for item, cells in items.items() if item.field.name == "ID"), None)
+    problems.finding(again, "ID {} appears again after another ID, and starts a new subject, as in NONMEM.", shown)
+    if shown is None:
+        problems.findings.append("There is no column ID, so all records belong to one subject.")
+    if not observed.any():
+        problems.findings.append("No record is an observation.")
