@@ -6,12 +6,14 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pkcore.arrays import Mask
+from pkcore.arrays import Floats, Mask
 from pkcore.data.cells import NULLS, Cells, Notation
-from pkcore.data.layout import Condition, Layout
+from pkcore.data.layout import Condition, Layout, Rule
 from pkcore.data.problems import Problems
 from pkcore.data.table import is_marked
 from pkcore.errors import InputError
+from pkcore.model import graph
+from pkcore.text import suggestion
 
 COMPARISONS = {
     "==": operator.eq,
@@ -42,6 +44,8 @@ class Selection:
             self._remove(f"RECORDS={layout.records}", np.cumsum(self.kept) > layout.records)
         for condition in layout.ignore:
             self._remove(condition.text, self._meets(condition, self.kept))
+        for rule in layout.exclude:
+            self._remove(rule.text, self._holds(rule))
         if layout.accept:
             refused = self.kept.copy()
             for condition in layout.accept:
@@ -65,20 +69,31 @@ class Selection:
                 cause = f"IGNORE={comment} makes a comment of a record whose ID is like {{}}."
                 self.problems.finding(marked, cause, first_field)
 
+    def _holds(self, rule: Rule) -> Mask:
+        test = graph.evaluate(rule.test, lambda leaf: self._numbers(leaf.key, rule.text, self.kept))
+        return np.broadcast_to(test != 0, self.kept.shape)
+
     def _meets(self, condition: Condition, rows: Mask) -> Mask:
-        if (cells := self.cells.get(condition.name)) is None:
-            raise InputError(
-                f"There is no column {condition.name} for the model's filter {condition.text}. Add the column.",
-                self.problems.source,
-            )
         if isinstance(condition.value, str):
-            same = self._same_text(cells, condition, condition.value, rows)
+            same = self._same_text(self._cells(condition.name, condition.text), condition, condition.value, rows)
             return same if condition.operator == "==" else ~same
-        values = np.where(cells.null, self.layout.null, cells.numbers(self.notation.number))
-        cause = f"{condition.name} is {{}}, which the filter {condition.text} cannot compare as a number. Correct it."
-        self.problems.fault(rows & np.isnan(values), cause, cells)
-        met: Mask = COMPARISONS[condition.operator](values, condition.value)
+        met: Mask = COMPARISONS[condition.operator](
+            self._numbers(condition.name, condition.text, rows), condition.value
+        )
         return met
+
+    def _cells(self, name: str, text: str) -> Cells:
+        if name not in self.cells:
+            remedy = suggestion(name, self.cells) or " Add the column."
+            raise InputError(f"There is no column {name} for the model's filter {text}.{remedy}", self.problems.source)
+        return self.cells[name]
+
+    def _numbers(self, name: str, text: str, rows: Mask) -> Floats:
+        cells = self._cells(name, text)
+        values = np.where(cells.null, self.layout.null, cells.numbers(self.notation.number))
+        cause = f"{name} is {{}}, which the filter {text} cannot compare as a number. Correct it."
+        self.problems.fault(rows & np.isnan(values), cause, cells)
+        return values
 
     def _same_text(self, cells: Cells, condition: Condition, value: str, rows: Mask) -> Mask:
         """Only in the file that NONMEM reads does 1.0 differ from 1: elsewhere the spelling is an accident."""

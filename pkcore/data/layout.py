@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pkcore.model.graph import Expr
+
 
 @dataclass(frozen=True)
 class Field:
@@ -21,6 +23,12 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class Rule:
+    test: Expr  # of columns; true where it is not 0
+    text: str
+
+
+@dataclass(frozen=True)
 class Layout:
     path: Path | None = None
     fields: tuple[Field, ...] = ()  # by position; none: the file's header names them
@@ -35,6 +43,8 @@ class Layout:
     time_decimals: int | None = None  # NM-TRAN rounds the times that it divides
     interval_decimals: int | None = None
     renamed: tuple[tuple[str, str], ...] = ()  # without fields: (the model's name for a column, the header's)
+    exclude: tuple[Rule, ...] = ()  # a record that meets any is left out
+    required: tuple[Rule, ...] = ()  # a kept record that fails one is a fault, which its text words
 
 
 DOSE_ITEMS = ("AMT", "RATE", "SS", "II", "ADDL")

@@ -45,21 +45,22 @@ def read_data(model: Model, source: str | os.PathLike[str] | DataFrame | None = 
     _check_shape(table, selection.kept, own_file, problems)
     problems.lines = table.lines[selection.kept]
 
-    read = columns_read(model)
+    read = {leaf.key for leaf in graph.leaves([*expressions_of(model), *(r.test for r in layout.required)], "column")}
     usable = {item: cells[origin].take(selection.kept) for origin, item in matching.usable(items)}
     _check_present(model, table, usable, read, own_file)
     exclusions = ({"#": table.commented} if table.commented else {}) | selection.exclusions
     return _dataset(model, usable, read, Converter(layout, table.notation, problems), exclusions)
 
 
-def columns_read(model: Model) -> set[str]:
+def expressions_of(model: Model) -> list[graph.Expr]:
+    """Everything that the model computes from a record."""
     roots = [model.y, model.y_kind, model.simulated_y, *model.variables.values(), *model.carried.values()]
     roots += model.mixture
     if model.system:
         roots += model.system.breakpoints
         for c in model.system.compartments:
             roots += [c.derivative, c.initial, c.bioavailability, c.lag, c.rate, c.duration]
-    return {leaf.key for leaf in graph.leaves(filter(None, roots), "column")}
+    return [root for root in roots if root]
 
 
 def _table(layout: Layout, source: str | os.PathLike[str] | DataFrame | None) -> tuple[Table, bool]:
@@ -86,7 +87,7 @@ def _items(table: Table, layout: Layout, own_file: bool, findings: list[str]) ->
         if not layout.fields:
             return matching.by_header(table, layout)
         return matching.by_name(table, layout, _own_header(layout), findings)
-    if not layout.fields or table.skipped:
+    if not layout.fields or table.lines[0] > 1:
         raise InputError("No header names the columns. Add one, with ID, TIME and DV among its names.", table.source)
     findings.append("The file has no header, so its columns were taken in the order of $INPUT.")
     return matching.by_position(table, layout, findings)
@@ -157,6 +158,8 @@ def _dataset(
         events.check_events(columns, given, starts, model.system, problems)
     elif "MDV" not in given:
         events.note_observed_events(columns, problems)
+    for rule in model.layout.required:
+        problems.fault(np.broadcast_to(graph.evaluate(rule.test, lambda leaf: columns[leaf.key]) == 0, size), rule.text)
     problems.stop_at_faults()
     _note_oddities(items, columns, first, read, convert)
     labels = tuple(cells["ID"][start] for start in starts[:-1]) if text_ids else ()
