@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +24,6 @@ class Cells:
 
     texts: Sequence[str]
     codes: Ints  # each row's text
-
-    @classmethod
-    def of(cls, cells: Sequence[str]) -> Self:
-        index = {text: code for code, text in enumerate(dict.fromkeys(cells))}
-        return cls([text.strip() for text in index], np.fromiter(map(index.__getitem__, cells), np.int64, len(cells)))
 
     def __getitem__(self, row: int) -> str:
         return self.texts[int(self.codes[row])]

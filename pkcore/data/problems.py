@@ -32,7 +32,8 @@ class Problems:
         if self.faults:
             count = "a fault" if len(self.faults) == 1 else f"{len(self.faults)} faults"
             listed = "".join(f"\n  {text}" for _, text in sorted(self.faults))
-            raise InputError(f"The data have {count}.{listed}", self.source)
+            clues = "".join(f"\n  Also: {finding}" for finding in self.findings)
+            raise InputError(f"The data have {count}.{listed}{clues}", self.source)
 
     def place(self, lines: Ints) -> str:
         more = f" and {len(lines) - LINES_SHOWN} more" if len(lines) > LINES_SHOWN else ""

@@ -2,9 +2,10 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, count, repeat
 from pathlib import Path
 from statistics import median_low
 
@@ -18,6 +19,8 @@ from pkcore.text import read_text
 
 HEAD = 200  # lines in which the header and the separator are looked for
 MAX_COLUMNS = 2000
+BATCH = 1000  # rows split at a time, so that their cells stay in the cache
+BREAK = "\0"  # between cells; no text file holds it
 _VALUE = re.compile(r"\s*(?:\.|[+-]?[.,]?\d[\d.,:]*(?:[eEdD][+-]?\d+)?)\s*")
 _NONMEM_SEPARATOR = re.compile(r" *[,\t] *| +")
 _OTHER_SEPARATORS = {" ": re.compile(r"[,\t]"), ",": re.compile(r"\t|[^ ,] +[^ ,]"), "\t": re.compile("[, ]")}
@@ -72,9 +75,9 @@ def split_table(text: str, source: str, layout: Layout, by_position: bool) -> Ta
 
 def _separator(lines: Sequence[str]) -> str:
     sample = [re.sub(r'"[^"]*"', "x", line) for line in lines[:HEAD] if line.strip() and line[0] != "#"] or [""]
-    count = {mark: median_low(line.count(mark) for line in sample[len(sample) // 2 :]) for mark in "\t;|,"}
+    usual = {mark: median_low(line.count(mark) for line in sample[len(sample) // 2 :]) for mark in "\t;|,"}
     # With decimal commas, a line has at most one comma for each field.
-    return next((mark for mark in "\t;|," if count[mark] and count[mark] + 1 >= count[","]), " ")
+    return next((mark for mark in "\t;|," if usual[mark] and usual[mark] + 1 >= usual[","]), " ")
 
 
 def _cells(lines: Iterable[str], separator: str) -> list[str]:
@@ -124,23 +127,24 @@ class _Body:
     comment: str
     header_line: int
     header: tuple[str, ...]
-    rows: list[list[str]] = field(default_factory=list)
+    rows: list[str] = field(default_factory=list)  # their cells joined by BREAK
     lines: list[int] = field(default_factory=list)
     skipped: list[int] = field(default_factory=list)
     commented: int = 0
 
     def scan(self, lines: Sequence[str]) -> None:
         numbered = enumerate(lines, 1)
-        separator, others = None if self.separator == " " else self.separator, self.other_separators
+        separator, others = self.separator, self.other_separators
         for number, line in numbered:
             if not (self.rows and line.lstrip(' .,"')[:1].isdigit()) and not self._is_record(number, line):
                 continue
             if '"' in line:
-                self.rows.append(self._quoted(number, chain([line], (following for _, following in numbered))))
+                row = BREAK.join(self._quoted(number, chain([line], (following for _, following in numbered))))
             elif others and (separator != "," or " " in line or "\t" in line) and others.search(line):
-                self.rows.append(_NONMEM_SEPARATOR.split(line.strip(" ")))
+                row = _NONMEM_SEPARATOR.sub(BREAK, line.strip(" "))
             else:
-                self.rows.append(line.split(separator))
+                row = BREAK.join(line.split()) if separator == " " else line.replace(separator, BREAK)
+            self.rows.append(row)
             self.lines.append(number)
 
     def _is_record(self, number: int, line: str) -> bool:
@@ -153,7 +157,8 @@ class _Body:
             self.commented += values > 1
             return False
         if is_marked(line, self.comment):
-            return values > 1 or (values == 1 and len(cells) in (len(self.header), len(self.rows and self.rows[0])))
+            width = self.rows[0].count(BREAK) + 1 if self.rows else len(self.header)
+            return values > 1 or (values == 1 and len(cells) == width)
         if values or (self.rows and tuple(map(column_name, cells[: len(self.header) or None])) != self.header):
             return True
         self.skipped.append(number)
@@ -167,11 +172,19 @@ class _Body:
         return row
 
 
-def _columns(rows: Sequence[Sequence[str]], named: int, source: str) -> tuple[list[Cells], Ints]:
-    widths = np.fromiter(map(len, rows), np.int64, len(rows))
-    if widths.max() > MAX_COLUMNS:
+def _columns(rows: Sequence[str], named: int, source: str) -> tuple[list[Cells], Ints]:
+    widths = np.fromiter(map(str.count, rows, repeat(BREAK)), np.int64, len(rows)) + 1
+    if (width := int(widths.max())) > MAX_COLUMNS:
         raise InputError(f"A record has over {MAX_COLUMNS} fields. Remove the unused columns.", source)
-    columns = [Cells.of(cells) for cells in zip_longest(*rows, fillvalue="")]
+    if widths.min() < width:
+        rows = [row + BREAK * missing for row, missing in zip(rows, (width - widths).tolist(), strict=True)]
+    indexes: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]
+    codes = np.empty((width, len(rows)), np.int64)
+    for start in range(0, len(rows), BATCH):
+        cells = BREAK.join(rows[start : start + BATCH]).split(BREAK)
+        for position, index in enumerate(indexes):
+            codes[position, start : start + BATCH] = np.fromiter(map(index.__getitem__, cells[position::width]), int)
+    columns = [Cells([text.strip() for text in index], row) for index, row in zip(indexes, codes, strict=True)]
     if named:
         widths = np.minimum(widths, named)
         for position, column in enumerate(columns[named:], named + 1):
