@@ -1,0 +1,113 @@
+"""$ESTIMATION and $COVARIANCE."""
+
+from typing import Literal, NamedTuple
+
+from pkcore.errors import InputError
+from pkcore.formats.nonmem.records import Option, Record, Stream, expand, number, unsupported
+from pkcore.model.definition import CovarianceForm, Estimation
+
+# An abbreviation means the first name that it begins.
+_SWITCHES = {
+    "INTERACTION": ("INTERACTION", "1"),
+    "NOINTERACTION": ("INTERACTION", "0"),
+    "LAPLACIAN": ("LAPLACIAN", "1"),
+    "LAPLACE": ("LAPLACIAN", "1"),
+    "NOLAPLACIAN": ("LAPLACIAN", "0"),
+    "NOLAPLACE": ("LAPLACIAN", "0"),
+    "PREDICTION": ("Y", "0"),
+    "LIKELIHOOD": ("Y", "1"),
+    "-2LOGLIKELIHOOD": ("Y", "2"),
+    "-2LLIKELIHOOD": ("Y", "2"),
+    "NOCENTERING": ("CENTERING", "0"),
+    "NOETABARCHECK": ("ETABARCHECK", "0"),
+    "NOFO": ("FO", "0"),
+}
+_READ = ("METHOD", "MAXEVALS", "MAXEVALUATIONS", "EONLY", "NOPRIOR", "OMITTED", "FNLETA")
+_REFUSED = """CENTERING ETABARCHECK FO ZERO STIELTJES GRID BIONLY BOOTDATA OLKJDF SLKJDF OVARF SVARF TTDF TPU"""
+_CONSTANTS = ("LNTWOPI", "OLNTWOPI", "PRIORC")
+_PASSED_OVER = """
+    SIGDIGITS NSIGDIGITS SIGL SIGLO PRINT POSTHOC NOPOSTHOC ABORT NOABORT NOHABORT MSFO MSFOUTPUT FILE FORMAT DELIM
+    ATOL AUTO BAYES_PHI_STORE CALPHA CINTERVAL CITER CNSAMP CLOCKSEED CONSTRAIN CTYPE DERCONT DF DFS ETADER
+    ETASAMPLES ETASTYPE FAST SLOW NOSLOW FPARAFILE PARAFILE PARAFPRINT GRD GRDQ IACCEPT IACCEPTL IKAPPA ISAMPLE
+    ISAMPEND ISAMPLE_M1 ISAMPLE_M1A ISAMPLE_M1B ISAMPLE_M2 ISAMPLE_M3 ISCALE_MAX ISCALE_MIN KAPPA KNUTHSUMOFF
+    LEVCENTER LEVWT MADAPT MAPCOV MAPINTER MAPITER MAPITERS MASSRESET MCETA MUM NBURN NITER NSAMPLE NOCOV NOLABEL
+    NONINFETA NOSUB NOTITLE NUMERICAL NONUMERICAL NUMDER OACCEPT OPTMAP ORDER OSAMPLE_M1 OSAMPLE_M2 OSAMPLE_M3
+    PACCEPT PHITYPE PSAMPLE_M1 PSAMPLE_M2 PSAMPLE_M3 PSCALE_MAX PSCALE_MIN RANMETHOD REPEAT NOREPEAT REPEAT1
+    NOREPEAT1 REPEAT2 NOREPEAT2 SADDLE_HESS SADDLE_RESET SEED SELECT SORT NOSORT STDOBJ TBLN THIN THETABOUNDTEST
+    NOTHETABOUNDTEST OMEGABOUNDTEST NOOMEGABOUNDTEST SIGMABOUNDTEST NOSIGMABOUNDTEST TBT NOTBT OBT NOOBT SBT NOSBT
+"""
+_OPTIONS = (*_SWITCHES, *_READ, *_PASSED_OVER.split(), *_REFUSED.split(), *_CONSTANTS)
+_METHODS = {"0": "FO", "ZERO": "FO", "1": "FOCE", "CONDITIONAL": "FOCE", "IMPORTANCE": "IMP", "ITERATIVE": "ITS"}
+_METHODS |= {name: name for name in ("ITS", "IMP", "IMPMAP", "SAEM", "BAYES", "NUTS", "DIRECT")}
+
+
+class Settings(NamedTuple):
+    """The options in force at the last $ESTIMATION, to which earlier ones carry over."""
+
+    options: dict[str, Option]
+    covariance: CovarianceForm
+
+    def number(self, name: str, default: float) -> float:
+        option = self.options.get(name)
+        return default if option is None else number(option.value or "1", option.line)
+
+    def estimation(self, likelihood: bool) -> Estimation | None:
+        """`likelihood` says whether y is one on any record."""
+        if not self.options:
+            return None
+        option = self.options["METHOD"]
+        own = _METHODS.get(expand(option.value.upper(), _METHODS) or "")
+        if own is None:
+            raise unsupported(f"METHOD={option.value}", option.line, "Use METHOD=CONDITIONAL.")
+        classical = own in ("FO", "FOCE")
+        method: Literal["FO", "FOCE", "Laplace"] = "FO" if own == "FO" else "FOCE"
+        if self.number("LAPLACIAN", 0) or likelihood:
+            method = "Laplace"
+        replaced = not classical or (method == "Laplace" and not self.number("LAPLACIAN", 0))
+        evaluate_only = self.number("MAXEVALS", 1) == 0 if classical else self.number("EONLY", 0) != 0
+        interaction = bool(self.number("INTERACTION", not classical)) and method != "FO"
+        return Estimation(method, interaction, evaluate_only, self.covariance, own if replaced else None)
+
+
+def read_settings(stream: Stream) -> Settings:
+    options: dict[str, Option] = {}
+    for record in stream.all("ESTIMATION"):
+        own = _options(record)
+        if "OMITTED" not in own:
+            options = {"METHOD": Option("METHOD", "0", record.line)} | options | own
+    settings = Settings(options, _covariance_form(stream))
+    for name, option in options.items():
+        if (name in _REFUSED.split() and option.value not in ("0", "0.0")) or (name, option.value) == ("FNLETA", "2"):
+            raise unsupported(f"$ESTIMATION {name}", option.line)
+        if name in _CONSTANTS:
+            stream.note(option.line, f"{name} is passed over: the objective is given without that constant.")
+    return settings
+
+
+def _options(record: Record) -> dict[str, Option]:
+    options: dict[str, Option] = {}
+    name = None
+    for option in record.options():
+        last, name = name, expand(option.name, _OPTIONS)
+        if last and not options[last].value and (name is None or last == "METHOD"):  # the = may be left out
+            options[last], name = options[last]._replace(value=option.name), None
+        elif name in _SWITCHES:
+            key, value = _SWITCHES[name]
+            options[key], name = Option(key, value, option.line), None
+        elif name:
+            name = "MAXEVALS" if name == "MAXEVALUATIONS" else name
+            options[name] = option
+        elif not option.name.startswith("NUTS_"):
+            raise record.unknown(option)
+    return options
+
+
+def _covariance_form(stream: Stream) -> CovarianceForm:
+    form: CovarianceForm = "sandwich"
+    for record in stream.all("COVARIANCE"):
+        for option in record.options():
+            if expand(option.name, ["MATRIX"]):
+                if option.value.upper() not in ("R", "S"):
+                    raise InputError("MATRIX must be R or S. Leave it out for the sandwich.", line=option.line)
+                form = "R" if option.value.upper() == "R" else "S"
+    return form

@@ -1,0 +1,153 @@
+"""PREDPP's library: from the PK parameters that the code assigns to a system of derivatives."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+
+from pkcore.errors import InputError
+from pkcore.formats.nonmem.compartments import DIFFERENTIAL, GENERAL_LINEAR, Structure
+from pkcore.formats.nonmem.functions import equal
+from pkcore.model.definition import Compartment, System
+from pkcore.model.graph import ONE, ZERO, Expr, amount, apply, column, select, total
+
+_Rates = dict[tuple[int, int], Expr]  # by source and destination, counted from 0
+_Disposition = tuple[Expr, list[tuple[Expr, Expr]]]  # elimination; to and from each peripheral compartment
+
+
+class Kinetics:
+    def __init__(self, structure: Structure, parameters: Mapping[str, Expr], line: int) -> None:
+        """`parameters` are the variables as $PK, which begins on `line`, leaves them."""
+        self._structure, self._parameters, self._line = structure, parameters, line
+        self._output = len(structure.compartments)
+
+    def system(self, differentials: Mapping[str, Expr], breakpoints: tuple[Expr, ...]) -> System:
+        """`differentials` are the variables as $DES leaves them."""
+        structure, given = self._structure, self._parameters
+        *derivatives, eliminated = self._derivatives(differentials)
+        compartments = [
+            Compartment(
+                declared.name,
+                derivative,
+                initial=given.get(f"A_0({n})", ZERO),
+                bioavailability=given.get(f"F{n}", ONE),
+                lag=given.get(f"ALAG{n}", ZERO),
+                rate=given.get(f"R{n}"),
+                duration=given.get(f"D{n}"),
+                initially_off="INITIALOFF" in declared.attributes,
+                takes_doses="NODOSE" not in declared.attributes,
+            )
+            for n, (declared, derivative) in enumerate(zip(structure.compartments, derivatives, strict=True), 1)
+        ]
+        fraction = self._either(f"F{self._output + 1}", "F0", "FO")
+        output = Compartment("OUTPUT", fraction * eliminated, initially_off=True, takes_doses=False)
+        digits = {"relative_tolerance": "TOL", "absolute_tolerance": "ATOL"}
+        defaults = System((*compartments, output), structure.default_dose, structure.default_observation, breakpoints)
+        tolerances = {field: 10 ** -structure.digits[key] for field, key in digits.items() if key in structure.digits}
+        return System(**vars(defaults) | tolerances)
+
+    def prediction(self, items: Collection[str]) -> Expr:
+        """F: the scaled amount in the compartment that the record asks for."""
+        observed, predicted = (column(item) if item in items else ZERO for item in ("CMT", "PCMT"))
+        asked = select(equal(column("EVID"), 0), apply("abs", observed), predicted)
+        default = self._structure.default_observation
+        value = self._scaled(default)
+        for index in range(self._output):
+            if index != default:
+                value = select(equal(asked, index + 1), self._scaled(index), value)
+        return select(apply("lt", self._output, asked), self._scaled(self._output), value)
+
+    def _scaled(self, index: int) -> Expr:
+        aliases = ["S0"] if index == self._output else []
+        if index < self._output and self._structure.compartments[index].name == "CENTRAL":
+            aliases.append("SC")
+        return amount(index) / self._either(f"S{index + 1}", *aliases)
+
+    def _either(self, *names: str) -> Expr:
+        given = [name for name in names if name in self._parameters]
+        if len({self._parameters[name] for name in given}) > 1:
+            raise InputError(f"{' and '.join(given)} name the same parameter. Assign only one.", line=self._line)
+        return self._parameters[given[0]] if given else ONE
+
+    def _basic(self, name: str) -> Expr:
+        if name not in self._parameters:
+            routines = f"ADVAN{self._structure.advan} TRANS{self._structure.trans}"
+            raise InputError(f"$PK does not assign {name}, which {routines} needs. Assign it.", line=self._line)
+        return self._parameters[name]
+
+    def _derivatives(self, differentials: Mapping[str, Expr]) -> list[Expr]:
+        """Each compartment's, and last the rate at which drug leaves them all."""
+        if self._structure.advan in DIFFERENTIAL:
+            derivatives = [differentials.get(f"DADT({n + 1})", ZERO) for n in range(self._output)]
+            return [*derivatives, -total(derivatives)]
+        if self._structure.advan == 10:
+            eliminated = self._basic("VM") * amount(0) / (self._basic("KM") + amount(0))
+            return [-eliminated, eliminated]
+        derivatives = [ZERO] * (self._output + 1)
+        rates = self._named_rates() if self._structure.advan in GENERAL_LINEAR else self._library_rates()
+        for (source, destination), rate in rates.items():
+            derivatives[source] -= rate * amount(source)
+            derivatives[destination] += rate * amount(source)
+        return derivatives
+
+    def _library_rates(self) -> _Rates:
+        central = self._structure.default_observation
+        peripherals = range(central + 1, self._output)
+        numbers = [index + 1 for index in peripherals]
+        elimination, exchanges = _disposition(self._structure.trans, central + 1, numbers, self._basic)
+        rates = {(0, central): self._basic("KA")} if central else {}
+        rates[central, self._output] = elimination
+        for peripheral, (out, back) in zip(peripherals, exchanges, strict=True):
+            rates |= {(central, peripheral): out, (peripheral, central): back}
+        return rates
+
+    def _named_rates(self) -> _Rates:
+        rates: _Rates = {}
+        for name, rate in self._parameters.items():
+            links = self._links(name)
+            if len(links) > 1 or (links and links[0] in rates):
+                cause = f"{name} is ambiguous, or repeats another rate constant. Write each once, as K1T2."
+                raise InputError(cause, line=self._line)
+            rates |= dict.fromkeys(links, rate)
+        if not rates:
+            raise InputError("$PK assigns no rate constant. Assign some, such as K12 and K20.", line=self._line)
+        return rates
+
+    def _links(self, name: str) -> list[tuple[int, int]]:
+        """The ways to read a name as K, a source and a destination; 0 stands for the output compartment."""
+        if match := re.fullmatch(r"K(\d{1,3})T(\d{1,3})", name):
+            pairs = [(match[1], match[2])]
+        elif re.fullmatch(r"K\d{2,6}", name):
+            pairs = [(name[1:cut], name[cut:]) for cut in range(2, len(name))]
+        else:
+            return []
+        numbered = [(int(a), int(b) or self._output + 1) for a, b in pairs if a[0] != "0" and b == str(int(b))]
+        return [(a - 1, b - 1) for a, b in numbered if a != b and a <= self._output and b <= self._output + 1]
+
+
+def _disposition(trans: int, central: int, peripherals: list[int], basic: Callable[[str], Expr]) -> _Disposition:
+    if trans == 1:
+        return basic("K"), [(basic(f"K{central}{n}"), basic(f"K{n}{central}")) for n in peripherals]
+    if trans == 2:
+        return basic("CL") / basic("V"), []
+    if trans == 3:
+        return basic("CL") / basic("V"), [(basic("Q") / basic("V"), basic("Q") / (basic("VSS") - basic("V")))]
+    if trans == 4:
+        volume = basic(f"V{central}")
+        flows = {n: basic("Q" if len(peripherals) == 1 else f"Q{n}") for n in peripherals}
+        return basic("CL") / volume, [(flow / volume, flow / basic(f"V{n}")) for n, flow in flows.items()]
+    exponents = [basic(name) for name in ("ALPHA", "BETA", "GAMMA")[: len(peripherals) + 1]]
+    if trans == 5:
+        return _from_exponents(exponents, [(basic("AOB") * exponents[1] + exponents[0]) / (basic("AOB") + 1)])
+    return _from_exponents(exponents, [basic(f"K{n}{central}") for n in peripherals])
+
+
+def _from_exponents(exponents: list[Expr], returns: list[Expr]) -> _Disposition:
+    """Matches the coefficients of the characteristic polynomial."""
+    if len(returns) == 1:
+        (alpha, beta), (k21,) = exponents, returns
+        k10 = alpha * beta / k21
+        return k10, [(alpha + beta - k21 - k10, k21)]
+    (alpha, beta, gamma), (k21, k31) = exponents, returns
+    trace, pairs = alpha + beta + gamma, alpha * beta + alpha * gamma + beta * gamma
+    k10 = alpha * beta * gamma / (k21 * k31)
+    k13 = (pairs + k31 * k31 - k31 * trace - k10 * k21) / (k21 - k31)
+    return k10, [(trace - k10 - k13 - k21 - k31, k21), (k13, k31)]

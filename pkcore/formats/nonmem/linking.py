@@ -1,0 +1,86 @@
+"""Settles what could not be known until all the code had run, and refuses what cannot be had."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from pkcore.formats.nonmem.program import Outcome
+from pkcore.formats.nonmem.records import Stream, unsupported
+from pkcore.formats.nonmem.scope import MIXEST, Scope, refused
+from pkcore.model.definition import Model, System
+from pkcore.model.graph import SEGMENT_START, SUBPOPULATION, ZERO, Expr, apply, leaves, rewrite
+
+
+def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
+    """Completes `model` with its variables, and with those that it carries from record to record."""
+    assigned = outcome.variables
+    results = _results(model)
+    if MIXEST in _reached(results, assigned):
+        raise unsupported("MIXEST in the model itself", scope.lines_read["MIXEST"], "Use MIXNUM.")
+
+    def settled(node: Expr) -> Expr | None:
+        if node.op == "mpast":
+            time = assigned.get(f"MTIME({node.key[0]})", ZERO)
+            if leaves([time], "mpast", "mixest"):
+                return refused("An MTIME that depends on MPAST", node.key[1])
+            return apply("le", time, SEGMENT_START)
+        if node.op == "previous" and (line := outcome.initialised.get(node.key.partition("(")[0])):
+            return refused(f"Assigning {node.key} before the run", line)
+        if node.op == "previous" and node.key not in assigned:
+            return ZERO
+        return SUBPOPULATION if node is MIXEST else None
+
+    roots = [*results, *assigned.values()]
+    new = dict(zip(roots, rewrite(roots, settled), strict=True))
+    values = {name: new[value] for name, value in assigned.items()}
+    for what, line in _refusals([new[result] for result in results], values):
+        raise unsupported(what, line)
+    variables = {name: value for name, value in values.items() if name.isupper() and name not in ("DV", "F")}
+    if "F" in scope.assigned and "F" in values:
+        variables["F"] = values["F"]
+    if _refusals(variables.values(), values):
+        for name in list(variables):
+            for what, line in _refusals([variables[name]], values)[:1]:
+                stream.note(line, f"{what} is not supported, so {name} is left out. The model does not depend on it.")
+                del variables[name]
+    needed = _reached([*(new[result] for result in results), *variables.values()], values)
+    return replace(
+        model,
+        y=new[model.y],
+        y_kind=new[model.y_kind],
+        simulated_y=model.simulated_y and new[model.simulated_y],
+        system=model.system and _renewed(model.system, new),
+        mixture=tuple(new[probability] for probability in model.mixture),
+        variables=variables,
+        carried={node.key: values[node.key] for node in needed if node.op == "previous"},
+    )
+
+
+def _results(model: Model) -> list[Expr]:
+    parts = [model.y, model.y_kind, model.simulated_y, *model.mixture]
+    if model.system:
+        parts += [value for compartment in model.system.compartments for value in vars(compartment).values()]
+        parts += model.system.breakpoints
+    return [part for part in parts if isinstance(part, Expr)]
+
+
+def _renewed(system: System, new: Mapping[Expr, Expr]) -> System:
+    compartments = tuple(
+        replace(compartment, **{field: new.get(value, value) for field, value in vars(compartment).items()})
+        for compartment in system.compartments
+    )
+    return replace(system, compartments=compartments, breakpoints=tuple(new[time] for time in system.breakpoints))
+
+
+def _reached(roots: Iterable[Expr], variables: Mapping[str, Expr]) -> dict[Expr, None]:
+    """The nodes that `roots` depend on, on this record or on earlier ones."""
+    seen: dict[Expr, None] = {}
+    stack = list(roots)
+    while stack:
+        if (node := stack.pop()) not in seen:
+            seen[node] = None
+            stack += [variables.get(node.key, ZERO)] if node.op == "previous" else node.args
+    return seen
+
+
+def _refusals(roots: Iterable[Expr], variables: Mapping[str, Expr]) -> list[tuple[str, int]]:
+    return [node.key for node in _reached(roots, variables) if node.op == "refused"]

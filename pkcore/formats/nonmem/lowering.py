@@ -1,0 +1,84 @@
+"""From a stream's records to the model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pkcore.data.layout import Layout
+from pkcore.errors import InputError
+from pkcore.formats.nonmem import program
+from pkcore.formats.nonmem.abbreviations import Abbreviations
+from pkcore.formats.nonmem.compartments import Structure, read_structure
+from pkcore.formats.nonmem.data import read_layout
+from pkcore.formats.nonmem.estimation import read_settings
+from pkcore.formats.nonmem.execution import DV_ASSIGNED, EXITED, FAILED, NAN
+from pkcore.formats.nonmem.linking import link
+from pkcore.formats.nonmem.parameters import Parameters, read_blocks, read_thetas
+from pkcore.formats.nonmem.records import Stream, unsupported
+from pkcore.formats.nonmem.scope import Scope
+from pkcore.model.definition import Model
+from pkcore.model.graph import ZERO, constant, select
+
+_UNCONSTRAINED = 1e6  # the fixed variance by which NONMEM frees an eta of its distribution
+
+
+def lower(stream: Stream, path: Path) -> Model:
+    layout = read_layout(stream, path.parent)
+    settings = read_settings(stream)
+    structure = _structure(stream)
+    scope = _scope(stream, layout, structure)
+    penalty = ZERO
+    outcome = program.run(stream, scope, structure)
+    flags = {name: outcome.variables.get(name, ZERO) for name in (EXITED, FAILED, DV_ASSIGNED, "DV", "F_FLAG")}
+    failed = flags[EXITED] + flags[FAILED]
+    recorded = select(flags[DV_ASSIGNED], flags["DV"], outcome.y)
+    model = Model(
+        next((record.text.strip().partition("\n")[0].strip() for record in stream.all("PROBLEM")), "") or path.stem,
+        *scope.parameters,
+        y=select(failed, NAN, outcome.y),
+        system=outcome.system,
+        y_kind=constant(settings.number("Y", 0) or flags["F_FLAG"]),
+        simulated_y=None if recorded is outcome.y else select(failed, NAN, recorded),
+        mixture=scope.mixture,
+        penalty=penalty,
+        layout=layout,
+        source=path,
+    )
+    model = link(model, outcome, scope, stream)
+    model = replace(model, estimation=settings.estimation(likelihood=model.y_kind is not ZERO))
+    _check_population(model, stream)
+    return replace(model, notes=tuple(dict.fromkeys(stream.notes)))
+
+
+def _structure(stream: Stream) -> Structure | None:
+    if not stream.all("PRED"):
+        return read_structure(stream)
+    for record in stream.all("PK", "DES", "ERROR", "MODEL"):
+        raise InputError(f"${record.name} cannot be used with $PRED. Remove one of them.", line=record.line)
+    return None
+
+
+def _scope(stream: Stream, layout: Layout, structure: Structure | None) -> Scope:
+    thetas, theta_labels = read_thetas(stream.all("THETA"))
+    omega, eta_labels = read_blocks(stream.all("OMEGA"), "ETA")
+    sigma, eps_labels = read_blocks(stream.all("SIGMA"), "EPS")
+    items = [label for field in layout.fields if not field.dropped for label in (field.name, field.synonym) if label]
+    abbreviations = Abbreviations(stream, items)
+    abbreviations.add_labels(["THETA"], theta_labels)
+    abbreviations.add_labels(["ETA"], eta_labels)
+    abbreviations.add_labels(["EPS", "ERR"], eps_labels)
+    compartments = structure.compartments if structure else ()
+    numbers = {c.name: n for n, c in enumerate(compartments, 1) if c.name.isidentifier()}
+    abbreviations.add_labels(["A", "A_0", "DADT"], numbers if stream.all("MODEL") else {})
+    return Scope(layout.fields, Parameters(thetas, omega, sigma), abbreviations, len(compartments) + bool(structure))
+
+
+def _check_population(model: Model, stream: Stream) -> None:
+    if model.estimation is None:
+        return
+    if stream.all("SIMULATION"):
+        stream.note(stream.all("SIMULATION")[0].line, "A fit is to the data as they are: nothing is simulated first.")
+    if not model.sigma and model.y_kind is ZERO:
+        line = stream.all("OMEGA", "ESTIMATION")[0].line
+        raise unsupported("A single-subject model, with no $SIGMA,", line, "Write its residual error with EPS.")
+    if model.omega and all(block.fixed and block.values[0][0] == _UNCONSTRAINED for block in model.omega):
+        raise unsupported("A model with unconstrained etas", stream.all("OMEGA")[0].line, "Give omega real values.")

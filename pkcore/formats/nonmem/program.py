@@ -1,0 +1,109 @@
+"""A stream's blocks of code, run in the order in which NONMEM calls them on each record."""
+
+import re
+from typing import NamedTuple
+
+from pkcore.errors import InputError
+from pkcore.formats.nonmem import verbatim
+from pkcore.formats.nonmem.compartments import DIFFERENTIAL, Structure
+from pkcore.formats.nonmem.execution import Machine
+from pkcore.formats.nonmem.functions import equal
+from pkcore.formats.nonmem.kinetics import Kinetics
+from pkcore.formats.nonmem.records import Stream, unsupported
+from pkcore.formats.nonmem.scope import CONTINUING, Scope
+from pkcore.formats.nonmem.simulation import Randomness
+from pkcore.formats.nonmem.syntax import Code, parse, targets, used
+from pkcore.model.definition import System
+from pkcore.model.graph import ONE, SIMULATING, Expr, apply, column, leaves, previous, select
+
+_LAST_TIME = "last time"
+_MOST_SUBPOPULATIONS = 100
+_PHRASES = {"ONCE": 1, "IND": 1, "NEW": 0, "OBS": 0, "EVERY": -1, "NON": -2, "ADD": -2, "LAG": -2, "COMRES": None}
+
+
+class Outcome(NamedTuple):
+    y: Expr
+    system: System | None
+    variables: dict[str, Expr]  # as the record leaves them
+    initialised: dict[str, int]
+
+
+def run(stream: Stream, scope: Scope, structure: Structure | None) -> Outcome:
+    blocks = ("INFN", "MIX", "PK", "DES", "ERROR", "PRED")
+    code = {name: parse(stream.all(name), scope.abbreviations) for name in blocks}
+    statements = [statement for name in blocks for statement in code[name].statements]
+    verbatim.pass_over([line for name in blocks for line in code[name].verbatim], used(statements), stream)
+    randomness = Randomness(stream)
+    if stream.all("MIX"):
+        scope.assigned = targets(code["MIX"].statements)
+        scope.mixture = _mixture(Machine(scope, randomness), code["MIX"], stream.all("MIX")[0].line)
+    scope.assigned = targets(statement for name in blocks if name != "MIX" for statement in code[name].statements)
+    machine = Machine(scope, randomness)
+    machine.set_aside(code["INFN"].statements)
+    if structure is None:
+        y = _y(machine.run("PRED", code["PRED"].statements), stream, "PRED")
+        return Outcome(y, None, machine.variables, machine.initialised)
+    kinetics, system = _kinetics(machine, code, structure, stream)
+    machine.variables["F"] = prediction = kinetics.prediction(scope.items)
+    called = _error_called(code["ERROR"])
+    y = select(called, _y(machine.run("ERROR", code["ERROR"].statements, called), stream, "ERROR"), prediction)
+    return Outcome(y, system, machine.variables | {_LAST_TIME: column("TIME")}, machine.initialised)
+
+
+def _y(variables: dict[str, Expr], stream: Stream, block: str) -> Expr:
+    if "Y" not in variables:
+        raise InputError(f"${block} does not assign Y. Assign it.", line=stream.required(block)[0].line)
+    return variables["Y"]
+
+
+def _kinetics(machine: Machine, code: dict[str, Code], structure: Structure, stream: Stream) -> tuple[Kinetics, System]:
+    machine.run("PK", code["PK"].statements, _pk_called(code["PK"]))
+    parameters = dict(machine.variables)
+    kinetics = Kinetics(structure, parameters, stream.required("PK")[0].line)
+    if structure.advan in DIFFERENTIAL:
+        stream.required("DES")
+        machine.run("DES", code["DES"].statements)
+    breakpoints = tuple(value for name, value in parameters.items() if name.startswith("MTIME("))
+    return kinetics, kinetics.system(machine.variables, breakpoints)
+
+
+def _mixture(machine: Machine, code: Code, line: int) -> tuple[Expr, ...]:
+    machine.run("MIX", code.statements)
+    count = machine.variables.get("NSPOP")
+    if count is None or not count.is_constant or count.key not in range(1, _MOST_SUBPOPULATIONS + 1):
+        raise InputError(f"$MIX needs NSPOP, a number from 1 to {_MOST_SUBPOPULATIONS}. Assign it.", line=line)
+    names = [f"P({k + 1})" for k in range(int(count.key))]
+    for name in names:
+        if name not in machine.variables:
+            raise InputError(f"$MIX does not assign {name}. Assign it.", line=line)
+        if leaves([machine.variables[name]], "eta", "amount", "subpopulation", "mixest"):
+            raise InputError(f"{name} may depend only on thetas and data. Simplify it.", line=line)
+    return tuple(machine.variables[name] for name in names)
+
+
+def _pk_called(code: Code) -> Expr:
+    match _call_flag(code)[0]:
+        case 1:
+            return select(CONTINUING, 0, 1)
+        case 0:
+            return select(CONTINUING * equal(column("TIME"), previous(_LAST_TIME)), 0, 1)
+    return ONE
+
+
+def _error_called(code: Code) -> Expr:
+    flag, line = _call_flag(code)
+    if flag == 1:
+        raise unsupported("Calling $ERROR once for each subject", line)
+    return apply("max", SIMULATING, equal(column("EVID"), 0)) if flag == 0 else ONE
+
+
+def _call_flag(code: Code) -> tuple[int, int]:
+    flag = (-1, 0)
+    for text, line in code.protocol:
+        stated = re.fullmatch(r"CALLFL *= *(-[12]|[01])", text)
+        meanings = [int(stated[1])] if stated else [n for word, n in _PHRASES.items() if re.search(rf"\b{word}", text)]
+        if not meanings:
+            raise InputError(f'"{text}" does not say when to call this code. Write CALLFL=-1, 0 or 1.', line=line)
+        if meanings[0] is not None:
+            flag = (meanings[0], line)
+    return flag

@@ -1,0 +1,162 @@
+"""A control stream as records, and a record as options."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pkcore.errors import InputError
+
+# An abbreviation means the first name that it begins.
+READ = """PROBLEM INPUT DATA SUBROUTINES MODEL ABBREVIATED PK PRED DES ERROR MIX INFN TOL THETA OMEGA SIGMA ESTIMATION
+    COVARIANCE SIMULATION PRIOR THETAP THETAPV OMEGAP OMEGAPD SIGMAP SIGMAPD"""
+PASSED_OVER = "TABLE SCATTERPLOT SIZES WARNINGS DEFAULT FORMAT INDEX CONTR NONPARAMETRIC ETAS PHIS ANNEAL"
+REFUSED = {
+    "AES": "Write the algebraic equations explicitly in $DES.",
+    "AESINITIAL": "Write the algebraic equations explicitly in $DES.",
+    "MSFI": "Give the values in $THETA, $OMEGA and $SIGMA.",
+    "THETAI": "Transform the thetas in the model's code.",
+    "THETAR": "Transform the thetas in the model's code.",
+    "INCLUDE": "Put the file's text in its place.",
+    **dict.fromkeys(
+        ["BIND", "CHAIN", "DESIGN", "LEVEL", "OMIT", "SUPER", "OLKJDF", "SLKJDF", "OVARF", "SVARF", "TTDF"],
+        "Remove it if the model can do without it.",
+    ),
+    **dict.fromkeys(["RCOV", "RCOVI"], "Remove it: the covariance step is always computed."),
+}
+_ALIASES = {"INFILE": "DATA", "SUBS": "SUBROUTINES", "ESTM": "ESTIMATION", "ESTIMATE": "ESTIMATION"}
+_ALIASES |= {"COVR": "COVARIANCE", "SIML": "SIMULATION", "SIMULATE": "SIMULATION", "THTA": "THETA", "INDXS": "INDEX"}
+_ALIASES |= {"THI": "THETAI", "THR": "THETAR", "SCATTERGRAMS": "SCATTERPLOT", "SCATTERS": "SCATTERPLOT"}
+
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[ED][-+]?\d+)?"
+NAME = r"[A-Z][A-Z0-9_]*"
+QUOTED = r"""'[^'\n]*'|"[^"\n]*\""""
+_GROUP = r"\((?:[^()]|\([^()]*\))*\)"
+_OPTION = re.compile(
+    rf"(?P<name>{QUOTED}|[^\s,=()]+)(?:\s*=?\s*(?P<group>{_GROUP})|\s*=\s*(?P<value>{QUOTED}|[^\s,]+|,[^\s,]*))?"
+    rf"|(?P<bare>{_GROUP})|(?P<stray>[^\s,])"
+)
+
+
+def unsupported(what: str, line: int, remedy: str = "Remove it if the model can do without it.") -> InputError:
+    return InputError(f"{what} is not supported. {remedy}", line=line)
+
+
+def expand(word: str, names: Iterable[str], shortest: int = 3) -> str | None:
+    """The name that `word` spells or abbreviates."""
+    names = list(names)
+    if word in names:
+        return word
+    return next((name for name in names if name.startswith(word)), None) if len(word) >= shortest else None
+
+
+def number(text: str, line: int) -> float:
+    if re.fullmatch(rf"[-+]?{NUMBER}", text.strip(), re.IGNORECASE):
+        value = float(text.upper().replace("D", "E"))
+        if math.isfinite(value):
+            return value
+    raise InputError(f'A number is needed where "{text}" stands.', line=line)
+
+
+def whole(text: str, line: int, low: int, high: int) -> int:
+    value = number(text, line)
+    if not (value.is_integer() and low <= value <= high):
+        raise InputError(f'A whole number from {low} to {high} is needed where "{text}" stands.', line=line)
+    return int(value)
+
+
+def unquoted(text: str) -> str:
+    return text[1:-1] if re.fullmatch(QUOTED, text) else text
+
+
+class Option(NamedTuple):
+    name: str  # upper case; empty for parentheses that stand alone
+    value: str  # as written, with any parentheses or quotes
+    line: int
+
+
+class Record(NamedTuple):
+    name: str
+    line: int
+    text: str  # without comments; line breaks are kept
+    comments: dict[int, str]  # by line
+
+    def matches(self, pattern: re.Pattern[str], start: int = 0) -> Iterator[tuple[re.Match[str], int]]:
+        """Each match with the line on which it begins."""
+        line, position = self.line, 0
+        for match in pattern.finditer(re.sub(r"&(?= *$)", " ", self.text, flags=re.MULTILINE), start):
+            line += self.text.count("\n", position, match.start())
+            position = match.start()
+            yield match, line
+
+    def options(self, start: int = 0) -> Iterator[Option]:
+        for match, line in self.matches(_OPTION, start):
+            if match["stray"]:
+                raise InputError(f'${self.name} has a stray "{match[0]}". Check its options.', line=line)
+            yield Option((match["name"] or "").upper(), match["group"] or match["value"] or match["bare"] or "", line)
+
+    def unknown(self, option: Option) -> InputError:
+        word = option.name or option.value
+        return InputError(f"{word} is not a known option of ${self.name}. Check its spelling.", line=option.line)
+
+
+class Stream:
+    """The records of the first problem, and the notes that reading them leaves for the user."""
+
+    def __init__(self, text: str) -> None:
+        self.notes: list[str] = []
+        self.records = self._first_problem(list(_split(text)))
+        for record in self.records:
+            if record.name in REFUSED:
+                raise unsupported(f"${record.name}", record.line, REFUSED[record.name])
+            if record.name in ("NONPARAMETRIC", "ETAS", "PHIS"):
+                self.note(record.line, f"${record.name} is passed over.")
+
+    def all(self, *names: str) -> list[Record]:
+        return [record for record in self.records if record.name in names]
+
+    def required(self, name: str) -> list[Record]:
+        if records := self.all(name):
+            return records
+        raise InputError(f"The control stream has no ${name} record. Add one.")
+
+    def note(self, line: int, text: str) -> None:
+        self.notes.append(f"Line {line}: {text}")
+
+    def _first_problem(self, records: list[Record]) -> list[Record]:
+        starts = [i for i, record in enumerate(records) if record.name == "PROBLEM"]
+        if len(starts) < 2:
+            return records
+        second = records[starts[1]]
+        if any(record.name == "ESTIMATION" for record in records[starts[1] :]):
+            raise unsupported("A second $PROBLEM that estimates", second.line, "Give each problem its own file.")
+        self.note(second.line, "Only the first $PROBLEM is read.")
+        return records[: starts[1]]
+
+
+def _split(text: str) -> Iterator[Record]:
+    name, first = "", 0
+    codes: list[str] = []
+    comments: dict[int, str] = {}
+    for line, content in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        content = re.sub(r"[\s\x00-\x1f\ufeff]", " ", content)
+        if start := re.match(r" *\$([A-Za-z]*)", content):
+            if name:
+                yield Record(name, first, "\n".join(codes), comments)
+            name, first, codes, comments = _record_name(start[1].upper(), line), line, [], {}
+            content = content[start.end() :]
+        code = re.match(rf"(?:{QUOTED}|[^;])*" if name == "DATA" else r' *".*|[^;]*', content)
+        assert code
+        if code[0].strip() and not name:
+            raise InputError("This text is outside any record. Begin a record with $, or a comment with ;", line=line)
+        codes.append(code[0])
+        comments[line] = content[code.end() + 1 :]
+    if name:
+        yield Record(name, first, "\n".join(codes), comments)
+
+
+def _record_name(word: str, line: int) -> str:
+    name = expand(word, [*READ.split(), *PASSED_OVER.split(), *REFUSED, *_ALIASES])
+    if name is None:
+        raise InputError(f"${word} is not a known record. Check its spelling.", line=line)
+    return _ALIASES.get(name, name)
