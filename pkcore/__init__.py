@@ -1,1 +1,60 @@
-"""Population pharmacokinetics on a compiled core."""
+"""Population pharmacokinetics on a compiled core.
+
+Each name is imported when it is first used, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pkcore.data.dataset import Dataset as Dataset
+    from pkcore.data.dataset import concatenate as concatenate
+    from pkcore.data.reading import read_data as read_data
+    from pkcore.errors import ComputationError as ComputationError
+    from pkcore.errors import InputError as InputError
+    from pkcore.errors import PkError as PkError
+    from pkcore.estimation.covariance import Covariance as Covariance
+    from pkcore.estimation.refits import Refits as Refits
+    from pkcore.estimation.results import Fit as Fit
+    from pkcore.estimation.results import evaluate as evaluate
+    from pkcore.estimation.results import fit as fit
+    from pkcore.estimation.status import Status as Status
+    from pkcore.formats import read_model as read_model
+    from pkcore.formats.estimates import read_estimates as read_estimates
+    from pkcore.formats.expressions import parse_expression as parse_expression
+    from pkcore.formats.native import native_model as native_model
+    from pkcore.model.definition import Model as Model
+    from pkcore.model.parameters import Estimates as Estimates
+    from pkcore.simulation.prediction import log_scale as log_scale
+    from pkcore.simulation.prediction import predict as predict
+    from pkcore.simulation.replicates import Simulation as Simulation
+    from pkcore.simulation.replicates import simulate as simulate
+
+_MODULES = {
+    "data.dataset": ("Dataset", "concatenate"),
+    "data.reading": ("read_data",),
+    "errors": ("ComputationError", "InputError", "PkError"),
+    "estimation.covariance": ("Covariance",),
+    "estimation.refits": ("Refits",),
+    "estimation.results": ("Fit", "evaluate", "fit"),
+    "estimation.status": ("Status",),
+    "formats": ("read_model",),
+    "formats.estimates": ("read_estimates",),
+    "formats.expressions": ("parse_expression",),
+    "formats.native": ("native_model",),
+    "model.definition": ("Model",),
+    "model.parameters": ("Estimates",),
+    "simulation.prediction": ("log_scale", "predict"),
+    "simulation.replicates": ("Simulation", "simulate"),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pkcore' has no attribute {name!r}")
+    return getattr(import_module(f"pkcore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -6,7 +6,7 @@ Indices count from 0. Branches are selects, and constants fold as a graph is bui
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -179,15 +179,15 @@ def total(terms: Iterable[Operand]) -> Expr:
     return sum(terms, ZERO)  # type: ignore[return-value]
 
 
-def topological(roots: Iterable[Expr]) -> list[Expr]:
-    """Every node under `roots` once, each after its arguments. No recursion: graphs can be deep."""
+def topological(roots: Iterable[Expr], stop: Container[Expr] = ()) -> list[Expr]:
+    """Every node under `roots` once, each after its arguments, short of `stop`. No recursion: graphs can be deep."""
     ordered: dict[Expr, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
         node, expanded = stack.pop()
         if expanded:
             ordered[node] = None
-        elif node not in ordered:
+        elif node not in ordered and node not in stop:
             stack.append((node, True))
             stack.extend((arg, False) for arg in reversed(node.args))
     return list(ordered)

@@ -68,9 +68,7 @@ def assemble(blocks: Sequence[Block]) -> Floats:
 
 
 def refill(blocks: Sequence[Block], matrix: Floats) -> tuple[Block, ...]:
-    return tuple(
-        replace(block, values=tuple(map(tuple, matrix[span, span].tolist()))) for block, span in spans(blocks)
-    )
+    return tuple(replace(block, values=tuple(map(tuple, matrix[span, span].tolist()))) for block, span in spans(blocks))
 
 
 def estimated_elements(blocks: Sequence[Block], kind: Literal["omega", "sigma"]) -> Iterator[Estimated]:
@@ -82,3 +80,13 @@ def estimated_elements(blocks: Sequence[Block], kind: Literal["omega", "sigma"])
                 if (row, col) not in block.zeros:
                     label = name if row == col else f"{other}, {name}"
                     yield Estimated(f"{kind}({label})", kind, (span.start + row, span.start + col))
+
+
+def lower_root(matrix: Floats) -> Floats:
+    """The Cholesky factor of a matrix that may be singular, as with a variance of zero."""
+    root = np.zeros_like(matrix)
+    for j in range(len(matrix)):
+        rest = matrix[j:, j] - root[j:, :j] @ root[j, :j]
+        if rest[0] > 1e-14 * matrix[j, j]:
+            root[j:, j] = rest / math.sqrt(rest[0])
+    return root

@@ -1,0 +1,123 @@
+"""A model's outputs on one data set, compiled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.compiler.dynamics import Dynamics, analyse
+from pkcore.compiler.folding import Folder
+from pkcore.compiler.schedule import Events, Schedule
+from pkcore.compiler.selection import DOSING_DEFAULTS, Binding, Selection, select_needed
+from pkcore.compiler.tapes import Assembler, Code, Level, frontier, levels_of
+from pkcore.errors import InputError
+from pkcore.kernel import core
+from pkcore.model import graph
+from pkcore.model.definition import Model, System
+from pkcore.model.graph import ZERO, Expr
+
+
+@dataclass(frozen=True)
+class SystemRegisters:
+    """Where the kernel finds the system's parts; -1 for what is zero or absent."""
+
+    derivatives: list[int]
+    partials: list[int]
+    dosing: list[list[int]]
+    breakpoints: list[int]
+    watched: list[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    code: Code
+    outputs: list[int]  # their registers
+    system: SystemRegisters
+    dynamics: Dynamics
+    schedule: Schedule
+    data: Floats  # records x what the tapes read of them
+    cells: list[int]  # the key of the `cell` leaf that each input register stands for
+    draws: list[Expr]  # likewise
+    eta_rows: Mapping[int, Mask]
+
+    @cached_property
+    def engine(self) -> core.Engine:
+        return core.Engine(self)
+
+
+def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wanted: Mask, binding: Binding) -> Program:
+    """`binding` must answer for every leaf that stands for a parameter, an epsilon or the use being made of the model.
+
+    It gives constants, or expressions of `cell` leaves, which become the program's inputs, and of draws.
+    """
+    events = Events(model.system, folder.data, wanted)
+    needed = select_needed(model, outputs, binding, events, folder)
+    needed, data, cells, draws = _with_inputs_numbered(needed, folder)
+    dynamics = analyse(model.system or System(()), needed.derivatives)
+    if dynamics.reads_time and folder.data.columns["SS"].any():
+        raise InputError("equations that depend on time have no steady state: use ADDL instead of SS", model.source)
+
+    changes = (data != np.roll(data, 1, axis=0)) & (events.walked & ~events.first)[:, None]
+    solved = [*dynamics.derivatives, *dynamics.partials]
+    timed = [*needed.breakpoints, *(part for parts in needed.dosing for part in parts.values())]
+    everything = [*solved, *timed, *needed.outputs, *needed.carried]
+    levels = levels_of(everything, changes.any(axis=0).__getitem__)
+    if any(levels[part] == Level.STATE for part in timed):
+        raise InputError("a dose or an initial amount depends on the amounts that it is about to change", model.source)
+
+    sizes = {"input": len(cells), "eta": len(model.eta_names), "draw": len(draws)}
+    assembler = Assembler(sizes | {"amount": len(needed.compartments), "previous": len(needed.carried)})
+    assembler.write("subject", frontier(everything, levels, Level.SUBJECT), shared=True)
+    per_record = frontier([*solved, *timed], levels, Level.RECORD)
+    assembler.write("record", per_record, shared=True)
+    system = _write_system(assembler, needed, dynamics, frontier(solved, levels, Level.RECORD))
+    registers = assembler.write("output", needed.outputs)
+    assembler.write_carry(needed.carried)
+
+    fresh = changes[:, [node.key for node in graph.leaves(per_record, "datum")]].any(axis=1)
+    fresh |= bool(graph.leaves(per_record, "previous", "draw") or graph.leaves(everything, "segment_start"))
+    drawn = events.walked if graph.leaves([*per_record, *needed.carried], "draw") else wanted
+    schedule = events.schedule(needed.compartments, fresh, drawn)
+    return Program(assembler.code(), registers, system, dynamics, schedule, data, cells, draws, needed.eta_rows)
+
+
+def _with_inputs_numbered(needed: Selection, folder: Folder) -> tuple[Selection, Floats, list[int], list[Expr]]:
+    """Each largest expression of the data alone becomes one datum."""
+    dosing = [part for parts in needed.dosing for part in parts.values()]
+    roots = [*needed.outputs, *needed.derivatives, *dosing, *needed.breakpoints, *needed.carried]
+    read = chain(roots, (arg for node in graph.topological(roots) if not folder.is_data(node) for arg in node.args))
+    data = list(dict.fromkeys(node for node in read if folder.is_data(node) and not node.is_constant))
+    cells, draws = graph.leaves(roots, "cell"), graph.leaves(roots, "draw")
+    kinds = {"datum": data, "input": cells, "draw": draws}
+    numbered = {node: graph.leaf(kind, i) for kind, nodes in kinds.items() for i, node in enumerate(nodes)}
+    new = dict(zip(roots, graph.rewrite(roots, numbered.get), strict=True))
+    needed = replace(
+        needed,
+        outputs=[new[root] for root in needed.outputs],
+        derivatives=[new[root] for root in needed.derivatives],
+        dosing=[{name: new[part] for name, part in parts.items()} for parts in needed.dosing],
+        breakpoints=[new[root] for root in needed.breakpoints],
+        carried=[new[root] for root in needed.carried],
+    )
+    table = np.array([folder.values(node) for node in data]).reshape(len(data), folder.data.n_records)
+    return needed, np.ascontiguousarray(table.T), [cell.key for cell in cells], draws
+
+
+def _write_system(assembler: Assembler, needed: Selection, dynamics: Dynamics, watched: list[Expr]) -> SystemRegisters:
+    def unless_zero(name: str, roots: list[Expr]) -> list[int]:
+        return [-1 if root is ZERO else at for root, at in zip(roots, assembler.write(name, roots), strict=True)]
+
+    dosing = [
+        [*(assembler.register(parts[name]) if name in parts else -1 for name in DOSING_DEFAULTS), accumulates]
+        for parts, accumulates in zip(needed.dosing, dynamics.accumulates, strict=True)
+    ]
+    return SystemRegisters(
+        unless_zero("derivative", dynamics.derivatives),
+        unless_zero("jacobian", dynamics.partials),
+        dosing,
+        [assembler.register(time) for time in needed.breakpoints],
+        [assembler.register(node) for node in watched],
+    )

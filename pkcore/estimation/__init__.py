@@ -1,0 +1,1 @@
+"""Fitting a model to data, and all that follows from a fit."""

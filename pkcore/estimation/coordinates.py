@@ -1,0 +1,156 @@
+"""The unconstrained coordinates in which the search moves: one for each estimated parameter, zero at the start."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pkcore.arrays import Floats
+from pkcore.kernel import core
+from pkcore.model import graph
+from pkcore.model.definition import Model
+from pkcore.model.graph import Expr
+from pkcore.model.parameters import Block, Estimates, Theta, lower_root, spans
+
+Cell = tuple[int, int, float, float, float, float]
+# A standard deviation moves on the log scale above this share of its first value, and freely through zero below it.
+LINEAR_BELOW = 0.1
+LEAST_DEVIATION = 1e-4  # the scale of one that starts at zero
+INSIDE = 1e-10  # how far inside its bound a theta starts that is given on it
+
+
+class Coordinates:
+    """The kernel's cells are the thetas and then the Cholesky factors of omega and of sigma."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.size = model, len(model.estimated)
+        start = model.estimates
+        self._sizes = {"omega": len(start.omega), "sigma": len(start.sigma)}
+        self._first = {"omega": len(start.theta), "sigma": len(start.theta) + start.omega.size}
+        numbers = {(parameter.kind, parameter.index): k for k, parameter in enumerate(model.estimated)}
+        cells = [_theta_cell(theta, numbers.get(("theta", (i,)), -1)) for i, theta in enumerate(model.thetas)]
+        for kind in ("omega", "sigma"):
+            own = {index: k for (of, index), k in numbers.items() if of == kind}
+            cells += _root_cells(getattr(model, kind), getattr(start, kind), own)
+        self.cells: NDArray[np.void] = np.array(cells, core.CELL)
+        self._estimated = [self._first.get(p.kind, 0) + self._offset(p.kind, p.index) for p in model.estimated]
+        self.least_spreads = 0.01 * np.sqrt(start.omega.diagonal()).clip(LEAST_DEVIATION)
+
+    def _offset(self, kind: str, index: tuple[int, ...]) -> int:
+        return index[0] if kind == "theta" else index[0] * self._sizes[kind] + index[1]
+
+    def cell(self, index: int) -> Expr:
+        cell = self.cells[index]
+        return graph.constant(cell["origin"]) if cell["coordinate"] < 0 else graph.leaf("cell", index)
+
+    def root(self, kind: str) -> list[list[Expr]]:
+        size = range(self._sizes[kind])
+        return [[self.cell(self._first[kind] + self._offset(kind, (row, col))) for col in size] for row in size]
+
+    def meaning(self, leaf: Expr) -> Expr | None:
+        """A parameter's leaf, in terms of the cells."""
+        if leaf.op == "theta":
+            return self.cell(leaf.key)
+        if leaf.op in self._sizes:
+            rows = [self.root(leaf.op)[index] for index in leaf.key]
+            return graph.total(a * b for a, b in zip(*rows, strict=True))
+        return None
+
+    def rescaled(self, gradients: Floats) -> NDArray[np.void] | None:
+        """Cells in which a unit of each theta's coordinate suits how strongly the subjects respond to it.
+
+        A first value of 0.001 may be a slope per gram or a logarithm near zero. None if the present cells will do.
+        """
+        cells = self.cells.copy()
+        for theta, cell in zip(self.model.thetas, cells, strict=False):
+            if cell["coordinate"] >= 0:
+                response = np.sqrt(np.mean(gradients[:, cell["coordinate"]] ** 2)) / cell["scale"] / _slope(theta)
+                unit = np.clip(3 / (response + 1e-300), 0.1 * abs(theta.value), max(abs(theta.value), 1))
+                cell["scale"] = _scale(
+                    theta, max(unit, _distance(theta) if _distance(theta) <= abs(theta.value) else 0)
+                )
+        ratios = cells["scale"] / self.cells["scale"]
+        return cells if ((ratios > 3) | (ratios < 1 / 3)).any() else None
+
+    def _roots(self, cells: Floats, kind: str) -> Floats:
+        size = self._sizes[kind]
+        return cells[..., self._first[kind] : self._first[kind] + size * size].reshape(*cells.shape[:-1], size, size)
+
+    def estimates(self, cells: Floats) -> Estimates:
+        """From one row of the cells' values. Fixed values stay exactly as they were given."""
+        given, matrices = self.model.estimates, []
+        for kind in self._sizes:
+            root, moves = self._roots(cells, kind), self._roots(self.cells["coordinate"], kind) >= 0
+            matrices.append(np.where(moves | moves.T, root @ root.T, getattr(given, kind)))
+        return Estimates(cells[: len(given.theta)], *matrices)
+
+    def _natural(self, thetas: Floats, left: Floats, right: Floats) -> Floats:
+        """The estimated among the thetas and among the symmetric parts of left right'."""
+        parts = [thetas[..., : self._first["omega"]]]
+        for kind in self._sizes:
+            product = self._roots(left, kind) @ self._roots(right, kind).swapaxes(-1, -2)
+            parts.append((product + product.swapaxes(-1, -2)).reshape(*product.shape[:-2], -1) / 2)
+        return np.concatenate(parts, axis=-1)[..., self._estimated]
+
+    def values(self, cells: Floats) -> Floats:
+        """The estimated parameters, for each row of the cells' values."""
+        return self._natural(cells, cells, cells)
+
+    def jacobian(self, cells: Floats, slopes: Floats) -> Floats:
+        """Parameters by coordinates, for each row."""
+        moves = slopes[..., None, :] * (self.cells["coordinate"] == np.arange(self.size)[:, None])
+        return self._natural(moves, 2 * moves, cells[..., None, :]).swapaxes(-1, -2)
+
+
+def _fixed(value: float) -> Cell:
+    return (-1, core.Link.IDENTITY, value, 1, 0, 0)
+
+
+def _gaps(theta: Theta) -> tuple[float, float]:
+    least = INSIDE * abs(theta.value) or INSIDE
+    return max(theta.value - theta.lower, least), max(theta.upper - theta.value, least)
+
+
+def _distance(theta: Theta) -> float:
+    return min(_gaps(theta))
+
+
+def _slope(theta: Theta) -> float:
+    """Of the theta by its link's argument."""
+    return 1 if math.isinf(_distance(theta)) else 1 / sum(1 / gap for gap in _gaps(theta))
+
+
+def _scale(theta: Theta, unit: float) -> float:
+    return unit if math.isinf(_distance(theta)) else min(1, unit / _slope(theta))
+
+
+def _theta_cell(theta: Theta, coordinate: int) -> Cell:
+    if coordinate < 0:
+        return _fixed(theta.value)
+    (above, below), scale = _gaps(theta), _scale(theta, abs(theta.value) + 1e-3)
+    if math.isfinite(above + below):
+        return (coordinate, core.Link.LOGISTIC, math.log(above / below), scale, theta.lower, theta.upper)
+    if math.isfinite(above):
+        return (coordinate, core.Link.EXPONENTIAL_FROM, math.log(above), scale, theta.lower, 1)
+    if math.isfinite(below):
+        return (coordinate, core.Link.EXPONENTIAL_FROM, math.log(below), scale, theta.upper, -1)
+    return (coordinate, core.Link.IDENTITY, theta.value, scale, 0, 0)
+
+
+def _root_cells(blocks: Sequence[Block], matrix: Floats, numbers: dict[tuple[int, ...], int]) -> list[Cell]:
+    root = lower_root(matrix)
+    cells = {index: _fixed(value) for index, value in np.ndenumerate(root)}
+    for (row, col), coordinate in numbers.items():
+        spread = max(math.sqrt(matrix[row, row]), LEAST_DEVIATION)
+        if row == col:
+            # Zero itself is a stationary point, which no search could leave.
+            origin = math.asinh(max(root[row, row] / (LINEAR_BELOW * spread), 1e-5))
+            cells[row, col] = (coordinate, core.Link.HYPERBOLIC, origin, 1, LINEAR_BELOW * spread, 0)
+        else:
+            cells[row, col] = (coordinate, core.Link.IDENTITY, root[row, col], spread, 0, 0)
+    for block, span in spans(blocks):
+        size = len(block.names)
+        for row, col in np.ndindex((size, size) if block.same else (0, 0)):
+            cells[span.start + row, span.start + col] = cells[span.start - size + row, span.start - size + col]
+    return list(cells.values())

@@ -1,0 +1,101 @@
+"""The covariance of the estimates, on the scale on which the model states them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pkcore.arrays import Floats
+from pkcore.errors import ComputationError
+from pkcore.estimation.curvature import Curvature, scaled_spectrum
+from pkcore.estimation.problem import Problem
+from pkcore.kernel import core
+from pkcore.model.definition import CovarianceForm, Model
+from pkcore.model.parameters import Estimates, spans
+
+SINGULAR = 1e-9  # the smallest eigenvalue at a unit diagonal
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    model: Model
+    form: CovarianceForm
+    matrix: Floats  # in the order of model.estimated
+    seconds: float
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(parameter.name for parameter in self.model.estimated)
+
+    @property
+    def standard_errors(self) -> Floats:
+        return np.sqrt(self.matrix.diagonal())
+
+    @property
+    def correlation(self) -> Floats:
+        return self.matrix / np.outer(self.standard_errors, self.standard_errors)
+
+    @cached_property
+    def eigenvalues(self) -> Floats:
+        """Of the correlation matrix, rising."""
+        return np.linalg.eigvalsh(self.correlation)
+
+    @property
+    def condition_number(self) -> float:
+        return float(self.eigenvalues[-1] / self.eigenvalues[0])
+
+    @property
+    def errors(self) -> Estimates:
+        """The standard errors in the shapes of the estimates; NaN for what is not estimated."""
+        given = self.model.estimates
+        errors = Estimates(*(np.full_like(values, np.nan) for values in (given.theta, given.omega, given.sigma)))
+        for parameter, error in zip(self.model.estimated, self.standard_errors, strict=True):
+            for index in (parameter.index, parameter.index[::-1]):
+                getattr(errors, parameter.kind)[index] = error
+        for blocks, matrix in ((self.model.omega, errors.omega), (self.model.sigma, errors.sigma)):
+            for block, span in spans(blocks):
+                before = slice(span.start - len(block.names), span.start)
+                if block.same:
+                    matrix[span, span] = matrix[before, before]
+        return errors
+
+
+def covariance_matrix(
+    problem: Problem, point: core.Evaluation, curvature: Curvature | None, form: CovarianceForm
+) -> Floats:
+    """With R the objective's Hessian and S the outer product of the subjects' gradients, as NONMEM defines them."""
+    to_natural = np.linalg.inv(problem.jacobian(point.x[None])[0])
+    scores = point.gradients[:-1] @ to_natural
+    if form == "S":
+        return 4 * _inverse(problem, scores.T @ scores, "S")
+    if curvature is None:
+        raise ComputationError("there are no standard errors: the objective cannot be computed around the estimates")
+    # Differences of the gradient on the natural scale stay right where the point is not quite a minimum.
+    around = point.x + np.array([np.diag(curvature.steps), -np.diag(curvature.steps)])
+    jacobians = problem.jacobian(around.reshape(-1, len(point.x))).reshape(*around.shape, -1)
+    up, down = np.linalg.solve(jacobians.swapaxes(-1, -2), curvature.gradients[..., None])[..., 0]
+    hessian = to_natural.T @ ((up - down) / (2 * curvature.steps[:, None]))
+    inverse = _inverse(problem, (hessian + hessian.T) / 2, "R")
+    if form == "R":
+        return 2 * inverse
+    _inverse(problem, scores.T @ scores, "S")  # a singular S would give a sandwich with errors of zero
+    return np.asarray(inverse @ scores.T @ scores @ inverse)
+
+
+def _inverse(problem: Problem, matrix: Floats, name: str) -> Floats:
+    unit = np.sqrt(abs(matrix.diagonal())).clip(1e-150)
+    values, vectors, _ = scaled_spectrum(matrix / np.outer(unit, unit))
+    if values[0] < SINGULAR:
+        weights = abs(vectors[:, 0])
+        names = [
+            p.name for p, weight in zip(problem.model.estimated, weights, strict=True) if weight > 0.3 * weights.max()
+        ]
+        fault = "is singular" if values[0] > -1e-5 else "is not positive definite, so this is no minimum"
+        if name == "S" and problem.data.n_subjects <= len(matrix):
+            raise ComputationError(
+                f"there are no standard errors: {problem.data.n_subjects} subjects are too few for the S matrix of "
+                f"{len(matrix)} parameters. Use the R matrix alone."
+            )
+        raise ComputationError(f"there are no standard errors: the {name} matrix {fault}; see {', '.join(names)}")
+    vectors = vectors / unit[:, None]
+    return np.asarray(vectors / values @ vectors.T)

@@ -1,0 +1,56 @@
+"""The objective's second derivatives at a point, from differences of each subject's gradient."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.estimation.problem import Problem
+from pkcore.kernel import core
+
+LEAST_EIGENVALUE = 1e-5  # of a matrix scaled to a unit diagonal: what lies below is noise in the differences
+
+
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    steps: Floats
+    by_subject: Floats  # subjects (and last the prior) x coordinates x coordinates
+    gradients: Floats  # of the whole objective, a step up and a step down each coordinate
+
+    @cached_property
+    def hessian(self) -> Floats:
+        return np.asarray(self.by_subject.sum(axis=0))
+
+
+def measure_curvature(
+    problem: Problem, objective: core.Objective, point: core.Evaluation, weights: Floats | None = None
+) -> Curvature | None:
+    """None if the objective cannot be computed all around the point."""
+    size = len(point.x)
+    longest = 3e-3 if problem.program.dynamics.is_exact and problem.method != "LAPLACE" else 1e-2
+    steps = np.minimum(longest, 0.2 / np.sqrt((point.gradients**2).sum(axis=0) + 1e-300))
+    by_subject, gradients = np.empty((len(point.gradients), size, size)), np.empty((2, size, size))
+    for k, move in enumerate(np.diag(steps)):
+        up, down = (objective.evaluate(point.x + side * move, point, weights) for side in (1, -1))
+        if not np.isfinite(up.value + down.value):
+            return None
+        by_subject[:, k] = (up.gradients - down.gradients) / (2 * steps[k])
+        gradients[:, k] = up.gradient, down.gradient
+    return Curvature(steps, (by_subject + by_subject.swapaxes(1, 2)) / 2, gradients)
+
+
+def scaled_spectrum(matrices: Floats, kept: Mask | None = None) -> tuple[Floats, Floats, Floats]:
+    """Eigenvalues, eigenvectors and scales of each matrix at a unit diagonal. Coordinates not kept stand apart."""
+    scales = np.sqrt(abs(np.diagonal(matrices, axis1=-2, axis2=-1)) + 1e-12)
+    scaled = matrices / scales[..., None] / scales[..., None, :]
+    if kept is not None:
+        scaled = np.where(kept[..., None] & kept[..., None, :], scaled, np.eye(kept.shape[-1]))
+    values, vectors = np.linalg.eigh(scaled)
+    return values, vectors, scales
+
+
+def made_positive(hessians: Floats) -> Floats:
+    values, vectors, scales = scaled_spectrum(hessians)
+    vectors = vectors * scales[..., None]
+    return np.asarray(vectors * abs(values).clip(LEAST_EIGENVALUE)[..., None, :] @ vectors.swapaxes(-1, -2))

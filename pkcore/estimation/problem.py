@@ -1,0 +1,114 @@
+"""A model's likelihood on one data set, compiled for the kernel."""
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.compiler import Folder, Program, compile_program
+from pkcore.data.dataset import Dataset
+from pkcore.errors import InputError
+from pkcore.estimation.coordinates import Coordinates
+from pkcore.kernel import core
+from pkcore.model import graph, observation
+from pkcore.model.definition import Estimation, Model
+from pkcore.model.graph import ZERO, Expr, apply, select
+from pkcore.model.parameters import Estimates, spans
+from pkcore.simulation.replicates import residual_groups
+from pkcore.simulation.runner import Use
+
+METHODS = {"FO": "FIRST_ORDER", "FOCE": "CONDITIONAL", "Laplace": "LAPLACE"}
+
+
+class Problem:
+    def __init__(self, model: Model, data: Dataset, estimation: Estimation) -> None:
+        self.model, self.data, self.coordinates = model, data, Coordinates(model)
+        self.method, self.n_thetas = METHODS[estimation.method], len(model.thetas)
+        self.n_subpopulations, self.least_spreads = len(model.mixture) or 1, self.coordinates.least_spreads
+        self._omega_root, folder = self.coordinates.root("omega"), Folder(data)
+        if not data.n_observations:
+            raise InputError("there are no observations to fit", data.source)
+
+        _, firsts, sizes = np.unique(residual_groups(data)[data.observed], return_index=True, return_counts=True)
+        self.group_sizes = np.zeros(data.n_observations, int)
+        self.group_sizes[firsts] = sizes
+        parts = observation.loadings(model, self.coordinates.root("sigma"))
+        self.n_loadings = len(parts) if sizes.max() > 1 else 0
+        variance = observation.if_gaussian(model, observation.variance(parts), 1)
+        other = observation.other_deviance(model) + self._mixture_term(folder)
+        self.has_other_term = other is not ZERO
+        outputs = [
+            observation.if_gaussian(model, graph.column("DV") - observation.mean(model), 0),
+            variance,
+            *(observation.if_gaussian(model, part, 0) for part in parts[: self.n_loadings]),
+            *[other][: self.has_other_term],
+        ]
+        self.program = compile_program(model, folder, outputs, data.observed, self._meaning)
+        self.active = self._active_etas()
+        self.prior = None if model.penalty is ZERO else self._compile_prior()
+
+        interacts = bool(graph.leaves([variance], "eta", "amount", "earlier_amount", "previous"))
+        self.holds_variance = interacts and not estimation.interaction
+        self._refuse_wrong_method(estimation, interacts, folder)
+        dynamics = self.program.dynamics
+        self.noise = 1e-9 if dynamics.is_exact else 100 * dynamics.relative_tolerance
+        self.likelihood = core.Likelihood(self, self.coordinates.cells)
+
+    def rescale(self, gradients: Floats) -> bool:
+        """True if that changed the coordinates' units."""
+        cells = self.coordinates.rescaled(gradients)
+        if cells is not None:
+            self.coordinates.cells, self.likelihood = cells, core.Likelihood(self, cells)
+        return cells is not None
+
+    def estimates(self, x: Floats) -> Estimates:
+        return self.coordinates.estimates(self.likelihood.cells_at(x[None])[0, 0])
+
+    def values(self, x: Floats) -> Floats:
+        """The estimated parameters, for each row of x."""
+        return self.coordinates.values(self.likelihood.cells_at(x)[0])
+
+    def jacobian(self, x: Floats) -> Floats:
+        return self.coordinates.jacobian(*self.likelihood.cells_at(x))
+
+    def _meaning(self, leaf: Expr) -> Expr | None:
+        if leaf.op == "eta" and all(cell is ZERO for cell in self._omega_root[leaf.key]):
+            return ZERO
+        return self.coordinates.meaning(leaf) or Use.ESTIMATION.meaning(leaf)
+
+    def _mixture_term(self, folder: Folder) -> Expr:
+        """-2 log of the subpopulation's probability, added once for each subject."""
+        if not self.model.mixture:
+            return ZERO
+        data = self.data
+
+        def on_first_record(node: Expr) -> Expr | None:
+            return folder.column(data.values(node)[data.starts[data.subject]]) if node.op == "column" else None
+
+        *others, chosen = probabilities = graph.rewrite(self.model.mixture, on_first_record)
+        for number, probability in enumerate(others, 1):
+            chosen = select(apply("eq", graph.SUBPOPULATION, number), probability, chosen)
+        first = np.zeros(data.n_records, bool)
+        first[np.flatnonzero(data.observed)[np.unique(data.subject[data.observed], return_index=True)[1]]] = True
+        adds_up = apply("lt", apply("abs", graph.total(probabilities) - 1), 1e-4)
+        return select(folder.column(first), select(adds_up, -2 * apply("log", chosen), np.nan), 0)
+
+    def _active_etas(self) -> Mask:
+        """Subjects x etas. In a block, the etas before one that acts count too: its row of the root reads them."""
+        active = np.zeros((self.data.n_subjects, len(self._omega_root)), bool)
+        for eta, rows in self.program.eta_rows.items():
+            active[self.data.subject[rows], eta] = True
+        for _, span in spans(self.model.omega):
+            active[:, span] = np.logical_or.accumulate(active[:, span][:, ::-1], axis=1)[:, ::-1]
+        return active
+
+    def _compile_prior(self) -> Program:
+        one = self.data.take(np.array([0]))
+        without_system = Model(self.model.title, (), (), (), self.model.penalty)
+        first = np.arange(one.n_records) == 0
+        return compile_program(without_system, Folder(one), [self.model.penalty], first, self.coordinates.meaning)
+
+    def _refuse_wrong_method(self, estimation: Estimation, interacts: bool, folder: Folder) -> None:
+        kinds = folder.values(graph.rewrite([self.model.y_kind], self._meaning)[0])
+        if estimation.method != "Laplace" and self.active.any() and (kinds is None or kinds[self.data.observed].any()):
+            raise InputError("a model that gives a likelihood needs the Laplace method", self.model.source)
+        if estimation.method == "FO" and estimation.interaction and interacts:
+            raise InputError("the first-order method with interaction is not supported: use FOCE", self.model.source)

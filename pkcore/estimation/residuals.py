@@ -1,0 +1,66 @@
+"""Predictions, residuals and shrinkage at a fit's etas, by NONMEM's conventions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.data.dataset import Dataset
+from pkcore.model import observation
+from pkcore.model.definition import Model
+from pkcore.simulation.replicates import residual_groups
+from pkcore.simulation.runner import Runner, Use
+
+STEP = 1e-4  # in standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    columns: dict[str, Floats]
+    acts: Mask  # observations x epsilons
+
+    @property
+    def eps_shrinkage(self) -> Floats:
+        """From the uncentred IWRES of the observations on which each epsilon acts."""
+        squares = np.nan_to_num(self.columns["IWRES"]) ** 2
+        with np.errstate(invalid="ignore"):
+            return np.asarray(100 * (1 - np.sqrt(squares @ self.acts / self.acts.sum(axis=0))))
+
+
+def eta_shrinkage(model: Model, etas: Floats) -> Floats:
+    """From the standard deviation about the mean, with divisor n."""
+    spreads = np.sqrt(model.estimates.omega.diagonal())
+    return np.asarray(100 * (1 - etas.std(axis=0) / np.where(spreads > 0, spreads, np.nan)))
+
+
+def compute_residuals(
+    model: Model, data: Dataset, etas: Floats, subpopulation: Floats, interaction: bool, threads: int | None
+) -> Residuals:
+    estimates, count = model.estimates, etas.shape[1]
+    steps = STEP * np.sqrt(estimates.omega.diagonal()).clip(1e-6)
+    moves = np.hstack([np.zeros((count, 1)), np.diag(steps), -np.diag(steps)])
+    sets = np.concatenate([np.zeros((*etas.shape, 1)), etas[:, :, None] + moves], axis=2)
+    outputs = [observation.if_gaussian(model, part) for part in (model.y, *observation.error_slopes(model))]
+    results = Runner(model, data, outputs, data.observed, Use.ESTIMATION).run(sets, subpopulation, threads)
+
+    population, individual = results[0, :, 0], results[0, :, 1]
+    by_eta = (results[0, :, 2 : 2 + count] - results[0, :, 2 + count :]) / (2 * steps)
+    by_eps = results[1:, :, 1 if interaction else 0].T
+    dv, subject = data.columns["DV"][data.observed], data.subject[data.observed]
+    linearised = dv - individual + (by_eta * etas[subject]).sum(axis=1)
+    groups, cwres = residual_groups(data)[data.observed], np.full(len(dv), np.nan)
+    for rows in _subjects_by_size(subject, np.isfinite(individual)):
+        g, h, together = by_eta[rows], by_eps[rows], groups[rows][:, :, None] == groups[rows][:, None, :]
+        values, vectors = np.linalg.eigh(g @ estimates.omega @ g.mT + together * (h @ estimates.sigma @ h.mT))
+        # The symmetric root, not Cholesky's.
+        cwres[rows] = (vectors @ (vectors.mT @ linearised[rows][:, :, None] / np.sqrt(values)[:, :, None]))[:, :, 0]
+    iwres = (dv - individual) / np.sqrt((by_eps @ estimates.sigma * by_eps).sum(axis=1))
+    columns = {"PRED": population, "IPRED": individual, "RES": dv - population, "IWRES": iwres, "CWRES": cwres}
+    return Residuals(columns, (np.nan_to_num(by_eps) != 0) & (estimates.sigma.diagonal() > 0))
+
+
+def _subjects_by_size(subject: np.ndarray, usable: Mask) -> list[np.ndarray]:
+    """Row numbers, as subjects x rows, for each number of rows that a subject has."""
+    rows = np.flatnonzero(usable)
+    sizes = np.bincount(subject[rows])[subject[rows]]
+    return [rows[sizes == size].reshape(-1, size) for size in np.unique(sizes)]

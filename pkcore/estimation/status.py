@@ -1,0 +1,47 @@
+"""How a search ended, and the tests behind that."""
+
+from enum import StrEnum
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.estimation.problem import Problem
+
+# A coordinate is flat when the whole way to its bound, or one unit of it, is within this many squared standard errors.
+FLAT = 1e-3
+
+
+class Status(StrEnum):
+    CONVERGED = "converged"
+    BOUNDARY = "boundary"
+    UNIDENTIFIABLE = "unidentifiable"
+    STALLED = "stalled"
+    FAILED = "failed"
+    EVALUATED = "evaluated"
+
+    @property
+    def is_successful(self) -> bool:
+        return self in (Status.CONVERGED, Status.BOUNDARY)
+
+
+def flat_coordinates(problem: Problem, x: Floats, outer_products: Floats) -> tuple[Mask, Mask]:
+    """For each row of x: the coordinates that have come to rest at a bound, and those that the data do not inform."""
+    information, room = np.diagonal(outer_products, axis1=-2, axis2=-1) / 2, problem.likelihood.room(x)
+    flat = np.minimum(room, 1) ** 2 * information < FLAT
+    near = np.zeros_like(flat)
+    for k, (parameter, values) in enumerate(zip(problem.model.estimated, problem.values(x).T, strict=True)):
+        if parameter.kind != "theta":
+            near[:, k] = np.isfinite(room[:, k]) & (information[:, k] > 0)
+            continue
+        theta = problem.model.thetas[parameter.index[0]]
+        for bound in filter(np.isfinite, (theta.lower, theta.upper)):
+            near[:, k] |= abs(values - bound) <= max(0.05 * abs(theta.value - bound), 1e-3 * abs(bound), 1e-6)
+    return flat & near, flat & ~near
+
+
+def judge(stationary: bool, identifiable: bool, at_bound: Mask) -> Status:
+    if not stationary:
+        return Status.STALLED
+    if not identifiable:
+        return Status.UNIDENTIFIABLE
+    return Status.BOUNDARY if at_bound.any() else Status.CONVERGED

@@ -1,0 +1,21 @@
+"""The compiled kernel. It is built once for each instruction set, and the fastest that can run here is loaded."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from pkcore.errors import InputError
+from pkcore.kernel._processor import instruction_sets
+
+instruction_set = os.environ.get("PKCORE_INSTRUCTION_SET") or instruction_sets()[0]
+if instruction_set not in instruction_sets():
+    raise InputError(
+        f"PKCORE_INSTRUCTION_SET is {instruction_set}; this processor runs {', '.join(instruction_sets())}"
+    )
+
+if TYPE_CHECKING:
+    from pkcore.kernel import _baseline as core
+else:
+    core = import_module(f"pkcore.kernel._{instruction_set}")
+
+__all__ = ["core", "instruction_set", "instruction_sets"]

@@ -1,0 +1,77 @@
+from collections.abc import Callable
+from concurrent.futures import Executor
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pkcore.arrays import Floats
+
+OPCODES: dict[str, int]
+RECORD: np.dtype[np.void]
+CELL: np.dtype[np.void]
+MAX_PENDING: int
+
+class Link(IntEnum):
+    IDENTITY = ...
+    EXPONENTIAL_FROM = ...
+    LOGISTIC = ...
+    HYPERBOLIC = ...
+
+class Engine:
+    def __init__(self, source: Any) -> None: ...
+    def predict(
+        self,
+        first: int,
+        etas: Floats,
+        subpopulations: Floats,
+        out: Floats,
+        draws: Floats | None = None,
+        first_draw: int = 0,
+    ) -> tuple[str, int]: ...
+
+class Likelihood:
+    cancelled: bool
+    def __init__(self, problem: Any, cells: NDArray[np.void]) -> None: ...
+    def cells_at(self, x: Floats) -> Floats: ...
+    def room(self, x: Floats) -> Floats: ...
+
+class Evaluation:
+    value: float
+    x: Floats
+    gradient: Floats
+    objectives: Floats
+    gradients: Floats
+    etas: Floats
+    subpopulations: Floats
+
+class Objective:
+    evaluations: int
+    def __init__(self, likelihood: Likelihood, pool: Executor | None = None, helpers: int = 0) -> None: ...
+    def evaluate(
+        self,
+        x: Floats,
+        source: Evaluation | None = None,
+        weights: Floats | None = None,
+        tolerance: float = ...,
+        other_starts: Floats | None = None,
+        with_gradient: bool = True,
+    ) -> Evaluation: ...
+
+class Descent:
+    point: Evaluation
+    hessian: Floats
+    outer_product: Floats
+    step: Floats
+    gain: float
+    def __init__(self, objective: Objective) -> None: ...
+    def run(
+        self,
+        start: Evaluation,
+        weights: Floats | None,
+        hessian: Floats | None,
+        tolerance: float,
+        iterations: int,
+        report: Callable[[float], None] | None = None,
+    ) -> bool: ...

@@ -1,0 +1,179 @@
+# The search over the population parameters: BFGS with a line search, inside a trust radius, without the GIL.
+
+cdef enum:
+    MAX_BACKTRACKS = 12
+
+cdef double MODE_TOLERANCE = 1e-6, LEAST_CURVATURE = 1e-12, LONGEST_MOVE = 4
+
+
+cdef class Descent:
+    """One thread's search. After `run`: its last point and Hessian, and the step and gain that it left."""
+
+    cdef Objective objective
+    cdef Arena arena
+    cdef int size
+    cdef double radius, value
+    cdef const Point* current
+    cdef double* gradient
+    cdef double* curvature
+    cdef double* move
+    cdef double* root
+    cdef double* scores
+    cdef double* change
+    cdef double* bent
+    cdef readonly object hessian, step, outer_product
+    cdef readonly Evaluation point
+    cdef readonly double gain
+
+    def __init__(self, Objective objective):
+        cdef int size = objective.spec.n_coordinates
+        self.objective, self.size, self.arena = objective, size, Arena()
+        self.hessian, self.outer_product, self.step = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
+        self.curvature, self.scores, self.move = address(self.hessian), address(self.outer_product), address(self.step)
+        self.gradient, self.root = self.arena.doubles(size), self.arena.doubles(size * size)
+        self.change, self.bent = self.arena.doubles(size), self.arena.doubles(size)
+
+    cdef void multiply_scores(self) noexcept nogil:
+        """Half the outer product of the subjects' gradients, which estimates the Hessian."""
+        cdef const double* weights = self.objective.request.weights
+        cdef const double* row
+        cdef int i, j, k, size = self.size
+        memset(self.scores, 0, size * size * sizeof(double))
+        for i in range(self.objective.spec.program.n_subjects + 1):
+            row = self.current.gradients + <Py_ssize_t>i * size
+            for j in range(size if weights[i] else 0):
+                for k in range(size):
+                    self.scores[j * size + k] += 0.5 * weights[i] * row[j] * row[k]
+
+    cdef void restart(self) noexcept nogil:
+        cdef int k, size = self.size
+        self.multiply_scores()
+        memcpy(self.curvature, self.scores, size * size * sizeof(double))
+        for k in range(size):
+            # With few subjects the outer product is singular.
+            self.curvature[k * size + k] *= 1 + min(1.0, 0.1 * size / self.objective.spec.program.n_subjects)
+
+    cdef bint choose_step(self) noexcept nogil:
+        """Newton's step, damped just enough to fit the radius. True if it needed that."""
+        cdef double ridge = LEAST_CURVATURE
+        cdef int k
+        while ridge < INFINITY:
+            if cholesky(self.curvature, self.size, ridge, self.root):
+                for k in range(self.size):
+                    self.move[k] = -self.gradient[k]
+                solve(self.root, self.size, self.move)
+                if max_abs(self.move, self.size) <= self.radius:
+                    break
+            ridge *= 4
+        self.gain = -0.5 * dot(self.gradient, self.move, self.size)
+        return ridge > LEAST_CURVATURE
+
+    cdef double gain_by_scores(self) noexcept nogil:
+        """The most that any one coordinate promises, judged without BFGS and whatever its scale.
+
+        Near a bound a coordinate's gradient vanishes, even where the parameter wants to come back.
+        """
+        cdef const Cell* cells = self.objective.spec.cells
+        cdef const int* leading = self.objective.likelihood.leading
+        cdef double g, most = 0
+        cdef int k
+        self.multiply_scores()
+        for k in range(self.size):
+            g = self.gradient[k]
+            if g:
+                most = max(most, min(
+                    0.5 * g * g / (self.scores[k * self.size + k] + LEAST_CURVATURE),
+                    fabs(g) * room(cells + leading[k], self.current.x[k], -g),
+                ))
+        return most
+
+    cdef double line_search(self, Point* trial) except -1 nogil:
+        """Returns the fraction of the step that it took: zero if none would do."""
+        cdef double slope = -2 * self.gain, length = 1, rise
+        cdef double noise = self.objective.spec.noise * sqrt(self.objective.spec.program.n_subjects)
+        cdef int k, _attempt
+        for _attempt in range(MAX_BACKTRACKS):
+            for k in range(self.size):
+                trial.x[k] = self.current.x[k] + length * self.move[k]
+            self.objective.evaluate_at(self.current, trial)
+            rise = trial.value - self.value
+            if rise <= 1e-4 * length * slope:
+                return length
+            # Where noise hides the fall, the slope still shows it.
+            if rise <= noise and fabs(dot(trial.gradient, self.move, self.size)) < -0.9 * slope:
+                return length
+            if self.objective.likelihood.cancelled or -slope * length < 1e-9:
+                break
+            length *= max(0.15, min(0.5, -0.5 * slope * length / (rise - slope * length)))
+        return 0
+
+    cdef void update(self, const Point* trial, double length) noexcept nogil:
+        """BFGS with Powell's damping. Far from the minimum the first Hessian is much too large, so it is scaled."""
+        cdef int j, k, size = self.size
+        cdef double expected, found, scale = 1, share = 1
+        for k in range(size):
+            self.move[k] *= length
+            self.change[k] = trial.gradient[k] - self.gradient[k]
+        multiply(self.curvature, self.move, size, self.bent)
+        expected, found = dot(self.move, self.bent, size), dot(self.move, self.change, size)
+        if not expected > 0:
+            return
+        if self.gain > 2 and found < 0.7 * expected:
+            scale = max(0.3, found / expected)
+        if found < 0.2 * scale * expected:
+            share = 0.8 * scale * expected / (scale * expected - found)
+        for k in range(size):
+            self.change[k] = share * self.change[k] + (1 - share) * scale * self.bent[k]
+        found = dot(self.move, self.change, size)
+        for j in range(size):
+            for k in range(size):
+                self.curvature[j * size + k] = (
+                    scale * (self.curvature[j * size + k] - self.bent[j] * self.bent[k] / expected)
+                    + self.change[j] * self.change[k] / found
+                )
+
+    cdef int descend(self, Point* first, Point* second, double tolerance, int iterations, report) except -1 nogil:
+        cdef Point* trial
+        cdef double length, restarted_at = INFINITY
+        cdef bint damped
+        cdef int _iteration
+        for _iteration in range(iterations):
+            damped = self.choose_step()
+            if self.gain < tolerance and self.gain_by_scores() < 1e-3 + 10 * tolerance:
+                return True
+            trial = second if self.current == first else first
+            length = self.line_search(trial) if self.gain >= tolerance or restarted_at == self.value else 0
+            if not length:
+                if restarted_at - self.value < tolerance:
+                    break
+                restarted_at, self.radius = self.value, 1
+                self.restart()
+                continue
+            if length < 1:
+                self.radius = max(0.25, 2 * length * max_abs(self.move, self.size))
+            elif damped:
+                self.radius = min(LONGEST_MOVE, 2 * self.radius)
+            self.update(trial, length)
+            self.current, self.value = trial, trial.value
+            memcpy(self.gradient, trial.gradient, self.size * sizeof(double))
+            if report is not None:
+                with gil:
+                    report(self.value)
+        self.multiply_scores()
+        return False
+
+    def run(self, Evaluation start, weights, hessian, double tolerance, int iterations, report=None):
+        """True if it ends at a stationary point. Without a Hessian, it begins from the subjects' gradients."""
+        cdef Evaluation first = Evaluation(self.objective.likelihood), second = Evaluation(self.objective.likelihood)
+        cdef bint stationary
+        weights = self.objective.ask(weights, MODE_TOLERANCE, True)
+        self.current, self.radius = &start.point, 1
+        self.value = add_up(self.objective.spec, self.current, self.objective.request.weights, self.gradient)
+        if hessian is None:
+            self.restart()
+        else:
+            self.hessian[:] = hessian
+        with nogil:
+            stationary = self.descend(&first.point, &second.point, tolerance, iterations, report)
+        self.point = first if self.current == &first.point else second if self.current == &second.point else start
+        return stationary

@@ -1,0 +1,258 @@
+# The one likelihood: -2 log p(observations | etas) in every lane, and the information that it holds on the etas.
+
+cpdef enum Method:
+    FIRST_ORDER, CONDITIONAL, LAPLACE
+
+cdef enum:  # the outputs of a likelihood's program
+    RESIDUAL, VARIANCE
+    FIRST_LOADING  # with correlated residuals, one for each epsilon; then any term that is not Gaussian
+
+cdef struct Specification:
+    const Program* program
+    Inputs inputs
+    Method method
+    bint holds_variance  # at etas of zero: there is no interaction
+    bint has_other_term
+    int n_loadings, largest_group
+    const int* group_sizes  # of correlated observations, at the first row of each
+    const int* active  # the etas that act on each subject
+    const int* first_active
+    const double* least_spreads  # so that an eta's step does not vanish with its variance
+    int n_etas, most_active, n_subpopulations
+    const Cell* cells
+    int n_cells, omega_cells, n_coordinates
+    double noise  # that the solver leaves in one subject's deviance
+
+cdef struct Expansion:  # one subject's deviance around one point
+    const Specification* spec
+    const Population* population
+    Walk* walk
+    Stencil stencil
+    int subject, subpopulation, n_rows
+    const int* active
+    vec* deviance
+    vec* sums
+    vec* group
+    double* held  # the variances and loadings at etas of zero, with their own lanes
+    int held_lanes
+    double* jets  # for each row, the residual's slopes by the etas, then the variance's
+
+
+cdef int set_up_expansion(Expansion* e, Arena arena, const Specification* spec, Walk* walk) except -1:
+    cdef int rows = spec.program.most_rows, q = spec.most_active, p = spec.inputs.n_directions
+    e.spec, e.walk = spec, walk
+    e.stencil.steps = arena.doubles(q + p)
+    e.deviance, e.sums = arena.vectors(walk.capacity), arena.vectors((q + 1) * walk.capacity)
+    e.group = arena.vectors(spec.largest_group * (spec.largest_group + 1))
+    e.held, e.jets = arena.doubles(rows * (1 + spec.n_loadings) * (1 + 2 * p)), arena.doubles(2 * rows * q)
+    return 0
+
+
+cdef void walk_stencil(Expansion* e, const Stencil* s, const double* eta, int shifted, double shift) noexcept nogil:
+    cdef Walk* w = e.walk
+    cdef vec* row
+    cdef int a
+    lay_inputs(w, s, &e.spec.inputs, e.population, shifted, shift)
+    fill(register(w, w.program.subpopulation), w.width, e.subpopulation + 1)
+    for a in range(s.q):
+        row = register(w, w.program.etas + e.active[a])
+        fill(row, w.width, eta[a])
+        set_direction(s, row, a, eta[a] + s.steps[a], eta[a] - s.steps[a])
+    walk(w, e.subject, NULL)
+
+
+cdef void hold_variances(Expansion* e, int p, int shifted, double shift) noexcept nogil:
+    cdef Stencil s = Stencil(0, p, NULL)
+    cdef int row, i, count = 1 + e.spec.n_loadings
+    if not e.spec.holds_variance:
+        return
+    walk_stencil(e, &s, NULL, shifted, shift)
+    e.held_lanes = lanes_for(0, p)
+    for row in range(e.n_rows):
+        for i in range(count):
+            memcpy(
+                e.held + (row * count + i) * e.held_lanes, output(e.walk, row, VARIANCE + i),
+                e.held_lanes * sizeof(double)
+            )
+
+
+cdef void restore_variances(Expansion* e) noexcept nogil:
+    cdef const Stencil* s = &e.stencil
+    cdef const double* held = e.held
+    cdef vec* target
+    cdef int row, i, k
+    for row in range(e.n_rows):
+        for i in range(1 + e.spec.n_loadings):
+            target = output(e.walk, row, VARIANCE + i)
+            fill(target, e.walk.width, held[0])
+            for k in range(s.size - s.q):
+                set_direction(s, target, s.q + k, held[1 + 2 * k], held[2 + 2 * k])
+            held += e.held_lanes
+
+
+cdef inline vec weighted_square(const vec* lu, int m, vec* x) noexcept nogil:
+    cdef vec total = splat(0)
+    cdef int j
+    eliminate(lu, m, x, 1)
+    for j in range(m):
+        total += x[j] * x[j] * lu[j * m + j]
+    return total
+
+
+cdef vec group_deviance(Expansion* e, int first, int m, int v, bint expected) noexcept nogil:
+    """Of m correlated observations; or its expectation, were they drawn from the centre lane's distribution."""
+    cdef const Walk* w = e.walk
+    cdef vec* covariance = e.group
+    cdef vec* x = e.group + m * m
+    cdef vec total
+    cdef int j, k, i
+    fill(covariance, m * m, 0)
+    for j in range(m):
+        x[j] = output(w, first + j, RESIDUAL)[v] - (centre(output(w, first + j, RESIDUAL)) if expected else 0)
+        for k in range(m):
+            for i in range(FIRST_LOADING, FIRST_LOADING + e.spec.n_loadings):
+                covariance[j * m + k] += output(w, first + j, i)[v] * output(w, first + k, i)[v]
+        covariance[j * m + j] = output(w, first + j, VARIANCE)[v]
+    factorise(covariance, m)
+    total = weighted_square(covariance, m, x)
+    for j in range(m):
+        # An observation that the others determine has no density.
+        total -= vlog(blend(
+            less(covariance[j * m + j] * output(w, first + j, VARIANCE)[v], splat(1e10)), covariance[j * m + j],
+            splat(NAN)
+        ))
+    for i in range(e.spec.n_loadings if expected else 0):
+        for j in range(m):
+            x[j] = splat(centre(output(w, first + j, FIRST_LOADING + i)))
+        total += weighted_square(covariance, m, x)
+    return total
+
+
+cdef void sum_groups(Expansion* e, bint expected, vec* out) noexcept nogil:
+    cdef const int* sizes = e.spec.group_sizes + e.spec.program.first_rows[e.subject]
+    cdef int v, row = 0
+    fill(out, e.walk.width, 0)
+    while row < e.n_rows:
+        for v in range(e.walk.width):
+            out[v] += group_deviance(e, row, sizes[row], v, expected)
+        row += sizes[row]
+
+
+cdef void sum_deviance(Expansion* e) noexcept nogil:
+    cdef const Walk* w = e.walk
+    cdef vec* residual
+    cdef vec* variance
+    cdef int row, v
+    if e.spec.n_loadings:
+        sum_groups(e, False, e.deviance)
+    else:
+        fill(e.deviance, w.width, 0)
+        for row in range(e.n_rows):
+            residual, variance = output(w, row, RESIDUAL), output(w, row, VARIANCE)
+            for v in range(w.width):
+                e.deviance[v] += residual[v] * residual[v] / variance[v] + vlog(variance[v])
+    for row in range(e.n_rows if e.spec.has_other_term else 0):
+        for v in range(w.width):
+            e.deviance[v] += output(w, row, FIRST_LOADING + e.spec.n_loadings)[v]
+
+
+cdef bint expand(Expansion* e, const double* eta, int p, int shifted, double shift) noexcept nogil:
+    """Lays the stencil around `eta`, with p coordinates among its directions. False if any lane fails."""
+    cdef vec failed = splat(0)
+    cdef int v
+    e.stencil.size = e.stencil.q + p
+    walk_stencil(e, &e.stencil, eta, shifted, shift)
+    if e.spec.holds_variance:
+        restore_variances(e)
+    sum_deviance(e)
+    for v in range(e.walk.width):
+        failed += 1.0 - finite(e.deviance[v])
+    return not any_lane(failed)
+
+
+cdef void hessian_of(const Expansion* e, const vec* row, double factor, double* out) noexcept nogil:
+    cdef int a, b, q = e.stencil.q
+    for a in range(q):
+        for b in range(a + 1):
+            out[a * q + b] = out[b * q + a] = factor * curvature(&e.stencil, row, a, b)
+
+
+cdef void information(Expansion* e, double* out) noexcept nogil:
+    """Half the deviance's curvature in the etas: as it is for Laplace, and its expectation otherwise."""
+    cdef const Stencil* s = &e.stencil
+    cdef int row, a, b, q = s.q
+    cdef double* jet = e.jets
+    cdef double weight
+    if e.spec.method == LAPLACE:
+        hessian_of(e, e.deviance, 0.5, out)
+        return
+    if e.spec.n_loadings:
+        sum_groups(e, True, e.sums)
+        hessian_of(e, e.sums, 0.5, out)
+        return
+    memset(out, 0, q * q * sizeof(double))
+    for row in range(e.n_rows):
+        weight = 1 / centre(output(e.walk, row, VARIANCE))
+        for a in range(q):
+            jet[a] = slope(s, output(e.walk, row, RESIDUAL), a)
+            jet[q + a] = slope(s, output(e.walk, row, VARIANCE), a) * weight
+            for b in range(a + 1):
+                out[a * q + b] += weight * jet[a] * jet[b] + 0.5 * jet[q + a] * jet[q + b]
+        jet += 2 * q
+    for a in range(q):
+        for b in range(a):
+            out[b * q + a] = out[a * q + b]
+
+
+cdef void information_slopes(Expansion* e, const double* spread, double* out) noexcept nogil:
+    """The slope of trace(spread x information) in each direction, for independent Gaussian observations.
+
+    It is linear in the lanes, so they are summed over the observations first and differenced once.
+    """
+    cdef const Stencil* s = &e.stencil
+    cdef int row, a, x, v, q = s.q, width = e.walk.width
+    cdef const double* jet = e.jets
+    cdef vec* residual
+    cdef vec* variance
+    cdef double weight, on_residual, on_variance, on_level
+    fill(e.sums, (q + 1) * width, 0)
+    for row in range(e.n_rows):
+        residual, variance = output(e.walk, row, RESIDUAL), output(e.walk, row, VARIANCE)
+        weight, on_level = 1 / centre(variance), 0
+        for a in range(q):
+            on_residual = 2 * weight * dot(spread + a * q, jet, q)
+            on_variance = weight * dot(spread + a * q, jet + q, q)
+            on_level -= 0.5 * weight * on_residual * jet[a] + on_variance * jet[q + a]
+            for v in range(width):
+                e.sums[a * width + v] += on_residual * residual[v] + on_variance * variance[v]
+        for v in range(width):
+            e.sums[q * width + v] += on_level * variance[v]
+        jet += 2 * q
+    for x in range(s.size):
+        out[x] = slope(s, e.sums + q * width, x)
+        for a in range(q):
+            out[x] += curvature(s, e.sums + a * width, a, x)
+
+
+cdef bint probe_information(
+    Expansion* e, double* eta, const double* spread, int first, int p, double* scratch, double* out
+) noexcept nogil:
+    """The same slopes for any likelihood, from a stencil on either side in each direction. Ends the expansion."""
+    cdef int x, side, q = e.stencil.q
+    cdef double reach, shift, kept
+    for x in range(first, q + p):
+        reach, out[x] = 10 * e.stencil.steps[x], 0
+        for side in range(-1, 2, 2):
+            shift = side * reach
+            if x < q:
+                kept = eta[x]
+                eta[x] += shift
+            else:
+                hold_variances(e, 0, x - q, shift)
+            if not expand(e, eta, 0, x - q, shift):
+                return False
+            if x < q:
+                eta[x] = kept
+            information(e, scratch)
+            out[x] += dot(spread, scratch, q * q) / (2 * shift)
+    return True

@@ -1,0 +1,191 @@
+# Doses, and the events between records: lagged and additional doses, and the ends of infusions.
+# These fall at different times in different lanes, so each lane advances to its own next event.
+
+cdef double MODELLED_RATE = -1, MODELLED_DURATION = -2
+
+cdef struct Delivery:  # what one dose puts in, in one vector of lanes
+    vec bolus, rate, duration
+
+
+cdef inline Delivery delivery(Walk* w, const Record* dose, int v) noexcept nogil:
+    """Bioavailability stretches an infusion of known rate, and speeds up one of known duration."""
+    cdef const Dosing* target = w.program.dosing + dose.compartment
+    cdef vec amount = dose.amount * register_or(w, target.bioavailability, v, 1)
+    cdef vec valid = at_most(splat(0), amount)
+    cdef Delivery d
+    d.bolus, d.rate, d.duration = splat(0), splat(0), splat(0)
+    if dose.rate == 0:
+        d.bolus = amount
+    elif dose.rate == MODELLED_DURATION:
+        d.duration = register_or(w, target.duration, v, NAN)
+        d.rate = amount / d.duration
+        valid *= less(splat(0), d.duration) * finite(d.duration + d.rate)
+    else:
+        d.rate = register_or(w, target.rate, v, NAN) if dose.rate == MODELLED_RATE else splat(dose.rate)
+        d.duration = amount / d.rate
+        valid *= less(splat(0), d.rate) * finite(d.duration + d.rate)
+    if any_lane(1.0 - valid):
+        note_failure(w, INVALID_DOSE, dose)
+        d.bolus = blend(valid, d.bolus, splat(NAN))
+        d.rate, d.duration = blend(valid, d.rate, splat(0)), blend(valid, d.duration, splat(0))
+    return d
+
+
+cdef inline vec lag_of(Walk* w, const Record* dose, int v) noexcept nogil:
+    cdef vec lag = register_or(w, w.program.dosing[dose.compartment].lag, v, 0)
+    cdef vec valid = at_most(splat(0), lag)
+    fail_lanes(w, valid, v, INVALID_DOSE, dose)
+    return blend(valid, lag, splat(0))
+
+
+cdef inline void fail_lanes(Walk* w, vec valid, int v, Failure failure, const Record* record) noexcept nogil:
+    cdef int i
+    if any_lane(1.0 - valid):
+        note_failure(w, failure, record)
+        w.ode.running = False
+        for i in range(w.n):
+            w.amounts[i * w.width + v] = blend(valid, w.amounts[i * w.width + v], splat(NAN))
+
+
+cdef Pending* add_pending(Walk* w, const Record* dose, bint running) noexcept nogil:
+    """Null, with every lane failed, if there is no room."""
+    cdef Pending* event = w.pending + w.n_pending
+    if w.n_pending < MAX_PENDING and not event.due:
+        event.due = <vec*>malloc(3 * w.capacity * sizeof(vec))
+    if w.n_pending == MAX_PENDING or not event.due:
+        note_failure(w, TOO_MANY_PENDING, dose)
+        fill(w.amounts, w.n * w.width, NAN)
+        return NULL
+    event.given, event.value = event.due + w.capacity, event.due + 2 * w.capacity
+    event.dose, event.running = dose, running
+    w.n_pending += 1
+    return event
+
+
+cdef void settle(Walk* w) noexcept nogil:
+    """After any event: drops what is over, and sums the infusions anew so that no rounding is left behind."""
+    cdef Pending* event
+    cdef int v, i = 0
+    w.infusing = w.ode.running = False
+    while i < w.n_pending:
+        event = w.pending + i
+        if row_max(event.due, w.width, -1) == -INFINITY:
+            w.n_pending -= 1
+            event[0], w.pending[w.n_pending] = w.pending[w.n_pending], event[0]
+            continue
+        if event.running:
+            if not w.infusing:
+                fill(w.infusions, w.n * w.width, 0)
+                w.infusing = True
+            for v in range(w.width):
+                w.infusions[event.dose.compartment * w.width + v] += blend(
+                    finite(event.due[v]), event.value[v], splat(0)
+                )
+        i += 1
+
+
+cdef void give(Walk* w, const Record* dose, const vec* mask) noexcept nogil:
+    """One dose enters now, in the lanes of the mask."""
+    cdef Pending* infusion = add_pending(w, dose, True) if dose.rate != 0 else NULL
+    cdef Delivery d
+    cdef int v
+    for v in range(w.width):
+        d = delivery(w, dose, v)
+        w.amounts[dose.compartment * w.width + v] += blend(mask[v], d.bolus, splat(0))
+        if infusion:
+            infusion.due[v] = blend(mask[v], w.now[v] + d.duration, splat(INFINITY))
+            infusion.value[v] = d.rate
+
+
+cdef inline void schedule(Pending* series, int v) noexcept nogil:
+    cdef const Record* dose = series.dose
+    cdef vec due = dose.time + series.given[v] * dose.interval + series.value[v]
+    series.due[v] = blend(at_most(series.given[v], splat(dose.additional)), due, splat(INFINITY))
+
+
+cdef void start_doses(Walk* w, const Record* dose) noexcept nogil:
+    """A dose record takes effect. Its lag is read here, and holds for its additional doses too."""
+    cdef vec* at_once = w.scratch
+    cdef Pending* series = NULL
+    cdef int v
+    fill(w.now, w.width, dose.time)
+    fill(at_once, w.width, 1)
+    if dose.additional or w.program.dosing[dose.compartment].lag >= 0:
+        series = add_pending(w, dose, False)
+    if series:
+        for v in range(w.width):
+            series.value[v] = lag_of(w, dose, v)
+            at_once[v] = equal(series.value[v], splat(0))
+            series.given[v] = at_once[v]
+            schedule(series, v)
+    give(w, dose, at_once)
+    settle(w)
+
+
+cdef inline vec due_by(const Pending* event, int v, double end) noexcept nogil:
+    """When the event falls, or infinity if that is after a record at `end`.
+
+    As in NONMEM, a record comes before an additional dose at its own time, unless a lag has put the dose there.
+    """
+    cdef double rounding = 1e-14 * fabs(end)
+    cdef vec precedes = at_most(event.due[v], splat(end + rounding))
+    if not event.running:
+        precedes *= less(splat(0), event.value[v])
+    return blend(less(event.due[v], splat(end - rounding)), event.due[v], blend(precedes, splat(end), splat(INFINITY)))
+
+
+cdef void fire(Walk* w, double end) noexcept nogil:
+    cdef vec* mask = w.scratch
+    cdef Pending* event
+    cdef vec fired
+    cdef int i, v
+    for i in range(w.n_pending):
+        event, fired = w.pending + i, splat(0)
+        for v in range(w.width):
+            mask[v] = at_most(due_by(event, v, end), w.now[v])
+            fired += mask[v]
+            if event.running:
+                event.due[v] = blend(mask[v], splat(INFINITY), event.due[v])
+            else:
+                event.given[v] += mask[v]
+                schedule(event, v)
+        if not event.running and any_lane(fired):
+            give(w, event.dose, mask)
+    settle(w)
+
+
+cdef void advance_to(Walk* w, double start, const Record* record) noexcept nogil:
+    """From the previous record to this one, through every event between them."""
+    cdef const Program* p = w.program
+    cdef vec* arrival = w.scratch + w.width
+    cdef vec* segment_start = register(w, p.segment_start)
+    cdef vec soonest, breakpoint, eventful, unfinished = splat(1)
+    cdef double end = record.time
+    cdef int i, v
+    fill(w.now, w.width, start)
+    if not (w.n_pending or p.n_breakpoints):
+        fill(w.dt, w.width, end - start)
+        advance(w, not record.is_observation)
+        return
+    while any_lane(unfinished):
+        eventful, unfinished = splat(0), splat(0)
+        for v in range(w.width):
+            soonest = splat(INFINITY)
+            for i in range(w.n_pending):
+                soonest = vmin(soonest, due_by(w.pending + i, v, end))
+            for i in range(p.n_breakpoints):
+                breakpoint = register(w, p.breakpoints[i])[v]
+                soonest = vmin(soonest, blend(less(w.now[v], breakpoint), breakpoint, soonest))
+            arrival[v] = vmax(vmin(soonest, splat(end)), w.now[v])
+            w.dt[v] = arrival[v] - w.now[v]
+            eventful += at_most(soonest, splat(end))
+            unfinished += less(arrival[v], splat(end))
+        if row_max(w.dt, w.width, 1) > 0:
+            advance(w, any_lane(eventful) or not record.is_observation)
+        copy(w.now, arrival, w.width)
+        if any_lane(eventful):
+            fire(w, end)
+        if p.n_breakpoints and any_lane(unfinished):
+            for v in range(w.width):
+                segment_start[v] = blend(less(w.now[v], splat(end)), w.now[v], segment_start[v])
+            read_parameters(w)

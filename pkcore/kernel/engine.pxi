@@ -1,0 +1,94 @@
+# A compiled program, as Python holds it.
+
+cdef enum:
+    BLOCK = 64  # replicates in one walk; fixed, since they share their ODE steps
+
+RECORD = np.dtype(
+    [(name, "f8") for name in ("time", "amount", "rate", "interval")]
+    + [(name, "i4") for name in ("compartment", "additional", "steady_state", "emptied", "row", "draws")]
+    + [(name, "i4") for name in ("resets", "is_observation", "fresh")],
+    align=True,
+)
+
+
+cdef class Engine:
+    """Runs a `pkcore.compiler.Program`."""
+
+    cdef Program program
+    cdef Arena arena
+
+    def __init__(self, source):
+        cdef Program* p = &self.program
+        cdef Arena arena = Arena()
+        code, system, dynamics, schedule = source.code, source.system, source.dynamics, source.schedule
+        self.arena = arena
+        p.subject, p.record = self.tape(code, "subject"), self.tape(code, "record")
+        p.derivative, p.jacobian = self.tape(code, "derivative"), self.tape(code, "jacobian")
+        p.output, p.carry = self.tape(code, "output"), self.tape(code, "carry")
+        p.n_registers, p.n_inputs, p.n_etas = code.n_registers, code.sizes["input"], code.sizes["eta"]
+        p.n_draws, p.n_compartments, p.n_carried = code.sizes["draw"], code.sizes["amount"], code.sizes["previous"]
+        p.etas, p.draws, p.amounts, p.previous = [code.first[kind] for kind in ("eta", "draw", "amount", "previous")]
+        p.subpopulation, p.replicate = code.first["subpopulation"], code.first["replicate"]
+        p.time, p.segment_start = code.first["solver_time"], code.first["segment_start"]
+        p.outputs, p.n_outputs = arena.integers(source.outputs), len(source.outputs)
+        p.derivatives, p.partials = arena.integers(system.derivatives), arena.integers(system.partials)
+        p.breakpoints, p.n_breakpoints = arena.integers(system.breakpoints), len(system.breakpoints)
+        p.watched, p.n_watched = arena.integers(system.watched), len(system.watched)
+        p.dosing = <Dosing*>arena.integers(system.dosing)
+        p.groups, p.n_groups = <Group*>arena.integers(dynamics.groups), len(dynamics.groups)
+        p.solver, p.reads_time = Solver[dynamics.solver], dynamics.reads_time
+        p.has_constant_terms = max(system.derivatives, default=-1) >= 0
+        p.relative_tolerance, p.absolute_tolerance = dynamics.relative_tolerance, dynamics.absolute_tolerance
+        p.records = <Record*>arena.hold(schedule.records, RECORD)
+        p.starts, p.stops = arena.integers(schedule.starts), arena.integers(schedule.stops)
+        p.first_rows, p.most_rows = arena.integers(schedule.first_rows), np.diff(schedule.first_rows).max()
+        p.data, p.n_data = <double*>arena.hold(source.data, np.float64), source.data.shape[1]
+        p.n_subjects = len(schedule.stops)
+
+    cdef Tape tape(self, code, name) except *:
+        cdef Tape tape
+        tape.code, tape.length = <Instruction*>self.arena.integers(code.tapes[name]), len(code.tapes[name])
+        tape.constants = <double*>self.arena.hold(code.constants, np.float64)
+        return tape
+
+    def predict(
+        self, int first, const double[:, :, ::1] etas, const double[:, ::1] subpopulations,
+        double[:, :, ::1] out, const double[:, :, ::1] draws=None, int first_draw=0,
+    ):
+        """Walks subjects from `first` on, for each of their sets of etas, into out[output, row, set].
+
+        Returns the first failure that has a name, and its record.
+        """
+        cdef const Program* p = &self.program
+        cdef int count = etas.shape[0], sets = etas.shape[2], s, block, start, i, row, lane, record = -1
+        if not (0 <= first <= p.n_subjects - count and (p.n_inputs, p.n_etas) == (0, etas.shape[1])):
+            raise ValueError("the etas do not fit the program")
+        if (out.shape[0], out.shape[1], out.shape[2]) != (p.n_outputs, p.first_rows[p.n_subjects], sets):
+            raise ValueError("the output array does not fit the program")
+        cdef Workspace space = workspace_for(p, min(sets, BLOCK))
+        cdef Walk* w = &space.walk
+        cdef Draws source = Draws(NULL, sets, first_draw, 0)
+        cdef bint drawn = draws is not None and draws.size > 0
+        cdef Failure failure = NO_FAILURE
+        with nogil:
+            for s in range(count):
+                for block in range((sets + BLOCK - 1) // BLOCK):
+                    start = block * BLOCK
+                    source.lanes = min(BLOCK, sets - start)
+                    use_lanes(w, source.lanes)
+                    for i in range(p.n_etas):
+                        load_lanes(w, p.etas + i, &etas[s, i, start], source.lanes)
+                    load_lanes(w, p.subpopulation, &subpopulations[s, start], source.lanes)
+                    for lane in range(w.width * LANES):
+                        (<double*>register(w, p.replicate))[lane] = start + min(lane + 1, source.lanes)
+                    source.values = &draws[0, 0, start] if drawn else NULL
+                    walk(w, first + s, &source if drawn else NULL)
+                    for row in range(p.first_rows[first + s], p.first_rows[first + s + 1]):
+                        for i in range(p.n_outputs):
+                            memcpy(
+                                &out[i, row, start], output(w, row - p.first_rows[first + s], i),
+                                source.lanes * sizeof(double)
+                            )
+                    if w.failure and not failure:
+                        failure, record = w.failure, w.failed_record - p.records
+        return Failure(failure).name, record

@@ -1,0 +1,263 @@
+# Exact solutions of dA/dt = K A + input.
+#
+# Where the compartments exchange in groups of at most three, the eigenvalues have closed forms and A is a sum of
+# exponentials. That sum is checked before use. At and near its singular points (ka = k, repeated or complex
+# eigenvalues), and for larger groups, the matrix exponential is taken instead.
+
+cdef enum:
+    MAX_MODES = 12
+    TAYLOR_TERMS = 14  # reaches rounding error at a norm of 1/2
+
+cdef double MAX_CANCELLATION = 1e4, MAX_DEFECT = 1e-11
+
+cdef struct Group:
+    int size
+    int members[3]  # first the one that exchanges with most others
+
+cdef struct Linear:
+    int n, n_groups  # no groups: there is no closed form
+    const Group* groups
+    vec* matrices  # K, for each vector of lanes in turn
+    vec* modes  # likewise: eigenvalues, their reciprocals, right and left eigenvectors
+    vec* scratch
+    bint modal
+
+
+cdef int set_up_linear(Linear* s, Arena arena, int n, int width, const Group* groups, int n_groups) except -1:
+    s.n, s.groups = n, groups
+    s.n_groups = n_groups if n <= MAX_MODES else 0
+    s.matrices = arena.vectors(width * n * n)
+    s.modes = arena.vectors(width * 2 * n * (n + 1))
+    s.scratch = arena.vectors(3 * n * (n + 1))
+    return 0
+
+
+cdef inline void quadratic_roots(vec total, vec product, vec discriminant, vec* roots) noexcept nogil:
+    """The smaller root comes from the product, where a difference would cancel."""
+    roots[0] = 0.5 * (total + blend(less(total, splat(0)), splat(-1), splat(1)) * vsqrt(discriminant))
+    roots[1] = blend(roots[0], product / roots[0], roots[0])
+
+
+cdef inline void eigenvalues(const vec* k, int n, const Group* group, vec* roots) noexcept nogil:
+    cdef int x = group.members[0], y = group.members[1], z = group.members[2]
+    cdef vec a = k[x * n + x], b, c, trace, minors, determinant, radius, cosine
+    if group.size == 1:
+        roots[0] = a
+        return
+    b = k[y * n + y]
+    c = k[x * n + y] * k[y * n + x]
+    if group.size == 2:
+        quadratic_roots(a + b, a * b - c, (a - b) * (a - b) + 4.0 * c, roots)
+        return
+    trace = a + b + k[z * n + z]
+    minors = a * b - c + (a + b) * k[z * n + z] - k[x * n + z] * k[z * n + x] - k[y * n + z] * k[z * n + y]
+    determinant = (
+        (a * b - c) * k[z * n + z]
+        + k[z * n + x] * (k[x * n + y] * k[y * n + z] - k[x * n + z] * b)
+        + k[z * n + y] * (k[x * n + z] * k[y * n + x] - k[y * n + z] * a)
+    )
+    # Viete's formula for the fastest mode; dividing that out keeps the slow ones accurate.
+    trace = trace * (1.0 / 3)
+    radius = vsqrt(trace * trace - minors * (1.0 / 3))
+    cosine = (0.5 * (trace * minors - determinant) - trace * trace * trace) / (radius * radius * radius)
+    roots[0] = trace - 2.0 * radius * vcos(vacos(vmin(cosine, splat(1))) * (1.0 / 3))
+    a = splat(1) / roots[0]
+    c = determinant * a
+    b = (minors - c) * a
+    quadratic_roots(b, c, b * b - 4.0 * c, roots + 1)
+
+
+cdef inline void eigenvectors(const vec* k, int n, vec root, int hub, vec* right, vec* left) noexcept nogil:
+    """With the hub taken last, K - root I factorises to a last pivot of zero, which shows both null vectors."""
+    cdef vec lu[MAX_MODES * MAX_MODES]
+    cdef vec x[MAX_MODES]
+    cdef vec y[MAX_MODES]
+    cdef int order[MAX_MODES]
+    cdef vec overlap = splat(1)
+    cdef int i, j
+    for i in range(n):
+        order[i] = hub if i == n - 1 else i + (i >= hub)
+    for i in range(n):
+        for j in range(n):
+            lu[i * n + j] = k[order[i] * n + order[j]]
+        lu[i * n + i] -= root
+    factorise(lu, n)
+    x[n - 1] = splat(1)
+    y[n - 1] = splat(1)
+    for i in range(n - 2, -1, -1):
+        x[i] = splat(0)
+        y[i] = splat(0)
+        for j in range(i + 1, n):
+            x[i] -= lu[i * n + j] * x[j]
+            y[i] -= lu[j * n + i] * y[j]
+        x[i] *= lu[i * n + i]
+        overlap += x[i] * y[i]
+    overlap = splat(1) / overlap
+    for i in range(n):
+        right[order[i]] = x[i]
+        left[order[i]] = y[i] * overlap
+
+
+cdef inline bint decompose(const Linear* s, int n, const vec* k, vec* roots) noexcept nogil:
+    """True if, in every lane, the modes add up to the identity with little cancellation."""
+    cdef vec* right = roots + 2 * n
+    cdef vec* left = right + n * n
+    cdef vec term, total, size, sound = splat(1)
+    cdef int g, i, j, m = 0
+    for g in range(s.n_groups):
+        eigenvalues(k, n, s.groups + g, roots + m)
+        for i in range(s.groups[g].size):
+            eigenvectors(k, n, roots[m], s.groups[g].members[0], right + m * n, left + m * n)
+            roots[n + m] = splat(1) / roots[m]
+            m += 1
+    for i in range(n):
+        for j in range(n):
+            total = splat(-1.0 if i == j else 0.0)
+            size = splat(0)
+            for m in range(n):
+                term = right[m * n + i] * left[m * n + j]
+                total += term
+                size += vabs(term)
+            sound *= at_most(vabs(total), MAX_DEFECT * size) * less(size, splat(MAX_CANCELLATION))
+    return not any_lane(1.0 - sound)
+
+
+cdef void prepare_linear(Linear* s, int width) noexcept nogil:
+    """Call whenever the matrices have changed."""
+    cdef int v = 0, n = s.n
+    cdef vec* k = s.matrices
+    cdef vec* modes = s.modes
+    s.modal = s.n_groups > 0
+    while s.modal and v < width:
+        # A literal size lets the compiler unroll the usual models.
+        if n == 1:
+            s.modal = decompose(s, 1, k, modes)
+        elif n == 2:
+            s.modal = decompose(s, 2, k, modes)
+        elif n == 3:
+            s.modal = decompose(s, 3, k, modes)
+        elif n == 4:
+            s.modal = decompose(s, 4, k, modes)
+        else:
+            s.modal = decompose(s, n, k, modes)
+        k += n * n
+        modes += 2 * n * (n + 1)
+        v += 1
+
+
+cdef inline vec accumulated(vec decay, vec exponent, vec reciprocal, vec dt) noexcept nogil:
+    """The integral of exp(root t) over dt, by its series where exp(root dt) - 1 would cancel."""
+    cdef vec series = splat(1)
+    cdef int term
+    for term in range(7, 1, -1):
+        series = 1.0 + series * exponent * (1.0 / term)
+    return blend(less(vabs(exponent), splat(0.03)), series * dt, (decay - 1.0) * reciprocal)
+
+
+cdef inline void advance_modes(
+    const vec* roots, int n, int width, vec* amounts, const vec* inputs, const vec* dt
+) noexcept nogil:
+    cdef vec weights[MAX_MODES]
+    cdef const vec* right
+    cdef const vec* left
+    cdef vec total, inflow
+    cdef int v, i, m
+    for v in range(width):
+        right = roots + 2 * n
+        left = right + n * n
+        for m in range(n):
+            weights[m] = exponential(roots[m] * dt[v])
+        for m in range(n):
+            total = splat(0)
+            for i in range(n):
+                total += left[m * n + i] * amounts[i * width + v]
+            total *= weights[m]
+            if inputs:
+                inflow = splat(0)
+                for i in range(n):
+                    inflow += left[m * n + i] * inputs[i * width + v]
+                total += inflow * accumulated(weights[m], roots[m] * dt[v], roots[n + m], dt[v])
+            weights[m] = total
+        for i in range(n):
+            total = splat(0)
+            for m in range(n):
+                total += right[m * n + i] * weights[m]
+            # Exactly unchanged when no time passes: models test for a concentration of zero.
+            amounts[i * width + v] = blend(dt[v], total, amounts[i * width + v])
+        roots += 2 * n * (n + 1)
+
+
+cdef void compose(const vec* a, const vec* b, int n, vec* out) noexcept nogil:
+    """The map a after the map b. Each is n rows of a matrix and, in a last column, an offset."""
+    cdef int i, j, k, m = n + 1
+    cdef vec factor
+    for i in range(n):
+        fill(out + i * m, n, 0)
+        out[i * m + n] = a[i * m + n]
+        for k in range(n):
+            factor = a[i * m + k]
+            if any_lane(factor):
+                for j in range(m):
+                    out[i * m + j] += factor * b[k * m + j]
+
+
+cdef void advance_by_exponential(
+    const vec* k, int n, int width, vec* amounts, const vec* inputs, vec dt, vec* scratch
+) noexcept nogil:
+    """Scaling and squaring of a Taylor series (Moler and Van Loan, 2003, method 3), for one vector of lanes."""
+    cdef int i, j, term, halvings = 0, m = n + 1
+    cdef vec* generator = scratch
+    cdef vec* power = scratch + n * m
+    cdef vec* product = scratch + 2 * n * m
+    cdef vec total, norm = splat(0)
+    for j in range(n):
+        total = splat(0)
+        for i in range(n):
+            total += vabs(k[i * n + j])
+        norm = vmax(norm, total * dt)
+    dt = blend(less(norm, splat(1e15)), dt, splat(NAN))  # no digit would survive the squarings
+    norm = blend(finite(dt), norm, splat(0))
+    if largest(norm) > 0.5:
+        halvings = <int>ceil(log2(2 * largest(norm)))
+    total = dt * pow(0.5, halvings)
+    fill(power, n * m, 0)
+    for i in range(n):
+        for j in range(n):
+            generator[i * m + j] = k[i * n + j] * total
+        generator[i * m + n] = inputs[i * width] * total if inputs else splat(0)
+        power[i * m + i] = splat(1)
+    for term in range(TAYLOR_TERMS, 0, -1):
+        compose(generator, power, n, product)
+        for i in range(n * m):
+            power[i] = product[i] * (1.0 / term)
+        for i in range(n):
+            power[i * m + i] += 1.0
+    for term in range(halvings):
+        compose(power, power, n, product)
+        power, product = product, power
+    for i in range(n):
+        product[i] = power[i * m + n]
+        for j in range(n):
+            product[i] += power[i * m + j] * amounts[j * width]
+    for i in range(n):
+        amounts[i * width] = blend(dt, product[i], amounts[i * width])
+
+
+cdef void advance_linear(const Linear* s, int width, vec* amounts, const vec* inputs, const vec* dt) noexcept nogil:
+    """`inputs` may be null."""
+    cdef int v, n = s.n
+    if not s.modal:
+        for v in range(width):
+            advance_by_exponential(
+                s.matrices + v * n * n, n, width, amounts + v, inputs + v if inputs else NULL, dt[v], s.scratch
+            )
+    elif n == 1:
+        advance_modes(s.modes, 1, width, amounts, inputs, dt)
+    elif n == 2:
+        advance_modes(s.modes, 2, width, amounts, inputs, dt)
+    elif n == 3:
+        advance_modes(s.modes, 3, width, amounts, inputs, dt)
+    elif n == 4:
+        advance_modes(s.modes, 4, width, amounts, inputs, dt)
+    else:
+        advance_modes(s.modes, n, width, amounts, inputs, dt)

@@ -1,0 +1,219 @@
+# The objective over all subjects, shared among threads. Sums run in subject order, whatever the threads did.
+
+cdef class Likelihood:
+    """A `pkcore.estimation.objective.Problem`, laid out for the kernel. Threads may share one."""
+
+    cdef Specification spec
+    cdef Inputs prior_inputs
+    cdef Engine engine, prior
+    cdef Arena arena
+    cdef const int* leading  # a cell of each coordinate
+    cdef public bint cancelled
+
+    def __init__(self, problem, cells):
+        cdef Specification* spec = &self.spec
+        cdef Arena arena = Arena()
+        self.arena, self.engine = arena, problem.program.engine
+        coordinates = cells["coordinate"]
+        spec.program, spec.inputs = &self.engine.program, self.inputs_of(problem.program, coordinates)
+        spec.method, spec.holds_variance = Method[problem.method], problem.holds_variance
+        spec.has_other_term, spec.n_loadings = problem.has_other_term, problem.n_loadings
+        spec.group_sizes, spec.largest_group = arena.integers(problem.group_sizes), problem.group_sizes.max(initial=0)
+        counts = problem.active.sum(axis=1)
+        spec.active, spec.first_active = arena.integers(problem.active.nonzero()[1]), arena.integers([0, *counts.cumsum()])
+        spec.least_spreads = <double*>arena.hold(problem.least_spreads, np.float64)
+        spec.n_etas, spec.most_active = problem.active.shape[1], counts.max()
+        spec.n_subpopulations, spec.noise = problem.n_subpopulations, problem.noise
+        spec.cells, spec.n_cells, spec.omega_cells = <Cell*>arena.hold(cells, CELL), len(cells), problem.n_thetas
+        spec.n_coordinates = coordinates.max(initial=-1) + 1
+        self.leading = arena.integers([np.argmax(coordinates == k) for k in range(spec.n_coordinates)])
+        if problem.prior:
+            self.prior, self.prior_inputs = problem.prior.engine, self.inputs_of(problem.prior, coordinates)
+
+    cdef Inputs inputs_of(self, program, coordinates) except *:
+        read = coordinates[program.cells].tolist()
+        moving = sorted(set(read) - {-1})
+        directions = [-1 if coordinate < 0 else moving.index(coordinate) for coordinate in read]
+        return Inputs(
+            self.arena.integers(program.cells), self.arena.integers(directions), self.arena.integers(moving), len(moving)
+        )
+
+    def cells_at(self, const double[:, ::1] x):
+        """For each row of x: every cell's value, and its slope."""
+        cdef double[:, :, ::1] out = np.zeros((4, x.shape[0], self.spec.n_cells))
+        cdef Population population
+        cdef int i
+        for i in range(x.shape[0]):
+            population = Population(&out[0, i, 0], &out[1, i, 0], &out[2, i, 0], &out[3, i, 0])
+            place(&population, self.spec.cells, self.spec.n_cells, &x[i, 0])
+        return np.asarray(out)[:2]
+
+    def room(self, const double[:, ::1] x):
+        """For each row of x: how far each coordinate is from its nearer bound."""
+        cdef double[:, ::1] out = np.zeros((x.shape[0], x.shape[1]))
+        cdef int i, k
+        for i in range(x.shape[0]):
+            for k in range(x.shape[1]):
+                out[i, k] = room(self.spec.cells + self.leading[k], x[i, k], 0)
+        return np.asarray(out)
+
+
+cdef class Evaluation:
+    """A Point, with its memory as arrays."""
+
+    cdef Point point
+    cdef readonly object x, gradient, objectives, gradients, etas, subpopulations, memory
+
+    def __init__(self, Likelihood likelihood):
+        cdef const Specification* spec = &likelihood.spec
+        cdef int n = spec.program.n_subjects, size = spec.n_coordinates
+        self.x, self.gradient, self.subpopulations = np.zeros(size), np.zeros(size), np.ones(n)
+        self.objectives, self.gradients, self.etas = np.zeros(n + 1), np.zeros((n + 1, size)), np.zeros((n, spec.n_etas))
+        self.memory = np.zeros((n, spec.n_subpopulations * memory_size(spec)))
+        self.point = Point(
+            INFINITY, address(self.x), address(self.gradient), address(self.objectives), address(self.gradients),
+            address(self.etas), address(self.subpopulations), address(self.memory),
+        )
+
+    @property
+    def value(self):
+        return self.point.value
+
+
+cdef class Worker:
+    cdef Individual individual
+    cdef Workspace space
+
+    def __init__(self, Likelihood likelihood):
+        cdef const Specification* spec = &likelihood.spec
+        self.space = workspace_for(spec.program, lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions))
+        set_up_individual(&self.individual, self.space.arena, spec, &self.space.walk)
+
+
+cdef double add_up(
+    const Specification* spec, const Point* point, const double* weights, double* gradient
+) noexcept nogil:
+    cdef int i, k, size = spec.n_coordinates
+    cdef double value = 0
+    memset(gradient, 0, size * sizeof(double))
+    for i in range(spec.program.n_subjects + 1):
+        if weights[i]:
+            value += weights[i] * point.objectives[i]
+            for k in range(size):
+                gradient[k] += weights[i] * point.gradients[<Py_ssize_t>i * size + k]
+    return value
+
+
+cdef class Objective:
+    """Evaluates a likelihood, one point at a time, on the calling thread and `helpers` more from `pool`."""
+
+    cdef Likelihood likelihood
+    cdef const Specification* spec
+    cdef Worker worker
+    cdef Workspace prior_space
+    cdef list helpers
+    cdef object pool
+    cdef Arena arena
+    cdef Population population
+    cdef Request request
+    cdef double* moves
+    cdef int tickets
+    cdef bint threaded, failed
+    cdef readonly long evaluations
+
+    def __init__(self, Likelihood likelihood, pool=None, int helpers=0):
+        cdef Arena arena = Arena()
+        cdef int n = likelihood.spec.n_cells
+        self.likelihood, self.spec, self.pool, self.arena = likelihood, &likelihood.spec, pool, arena
+        self.worker, self.helpers, self.threaded = Worker(likelihood), [Worker(likelihood) for _ in range(helpers)], helpers
+        self.population = Population(arena.doubles(n), arena.doubles(n), arena.doubles(n), arena.doubles(n))
+        self.moves = arena.doubles(self.spec.inputs.n_directions)
+        self.request.population, self.request.moves = &self.population, self.moves
+        if likelihood.prior:
+            self.prior_space = workspace_for(&likelihood.prior.program, lanes_for(0, likelihood.prior_inputs.n_directions))
+
+    cdef void take_subjects(self, Individual* individual) noexcept nogil:
+        cdef int subject = next_ticket(&self.tickets)
+        while subject < self.spec.program.n_subjects and not (self.failed or self.likelihood.cancelled):
+            if self.request.weights[subject]:
+                evaluate_subject(individual, &self.request, subject)
+                if self.request.target.objectives[subject] == INFINITY:
+                    self.failed = True
+            subject = next_ticket(&self.tickets)
+
+    def work(self, Worker worker):
+        with nogil:
+            self.take_subjects(&worker.individual)
+
+    cdef void add_prior(self, Point* target) noexcept nogil:
+        cdef const Inputs* inputs = &self.likelihood.prior_inputs
+        cdef Walk* w = &self.prior_space.walk
+        cdef Stencil stencil = Stencil(0, inputs.n_directions, NULL)
+        cdef Py_ssize_t k, n = self.spec.program.n_subjects
+        lay_inputs(w, &stencil, inputs, &self.population, -1, 0)
+        walk(w, 0, NULL)
+        target.objectives[n] = centre(w.outputs)
+        stencil.steps = &STEP
+        for k in range(inputs.n_directions):
+            target.gradients[n * self.spec.n_coordinates + inputs.coordinates[k]] = slope(
+                &stencil, <vec*>(<double*>w.outputs + 2 * k), 0
+            )
+
+    cdef int evaluate_at(self, const Point* source, Point* target) except -1 nogil:
+        """At target.x, as self.request asks. The value is infinite if any subject fails."""
+        cdef const Specification* spec = self.spec
+        cdef double furthest = 0
+        cdef int k
+        place(&self.population, spec.cells, spec.n_cells, target.x)
+        if source:
+            for k in range(spec.inputs.n_directions):
+                self.moves[k] = target.x[spec.inputs.coordinates[k]] - source.x[spec.inputs.coordinates[k]]
+            for k in range(spec.n_coordinates):
+                furthest = max(furthest, fabs(target.x[k] - source.x[k]))
+        self.request.source, self.request.target, self.request.near = source, target, furthest < 0.015
+        self.tickets, self.failed = 0, False
+        self.evaluations += 1
+        if self.threaded:
+            with gil:
+                self.share()
+        else:
+            self.take_subjects(&self.worker.individual)
+        if self.prior_space is not None:
+            self.add_prior(target)
+        target.value = add_up(spec, target, self.request.weights, target.gradient)
+        if self.failed or self.likelihood.cancelled or not isfinite(target.value + max_abs(target.gradient, spec.n_coordinates)):
+            target.value = INFINITY
+        return 0
+
+    cdef int share(self) except -1:
+        futures = [self.pool.submit(self.work, helper) for helper in self.helpers]
+        try:
+            self.work(self.worker)
+        finally:
+            for future in futures:
+                if not future.cancel():
+                    future.result()
+        return 0
+
+    cdef object ask(self, weights, double tolerance, bint with_gradient):
+        """Returns what must stay alive during the request."""
+        weights = np.ones(self.spec.program.n_subjects + 1) if weights is None else np.append(weights, 1.0)
+        if len(weights) != self.spec.program.n_subjects + 1:
+            raise ValueError("there must be one weight for each subject")
+        self.request.weights, self.request.tolerance = address(weights), tolerance
+        self.request.with_gradient, self.request.n_other_starts = with_gradient, 0
+        return weights
+
+    def evaluate(
+        self, x, Evaluation source=None, weights=None, double tolerance=1e-9, const double[:, ::1] other_starts=None,
+        bint with_gradient=True,
+    ):
+        cdef Evaluation result = Evaluation(self.likelihood)
+        cdef const Point* start = NULL if source is None else &source.point
+        result.x[:] = x
+        weights = self.ask(weights, tolerance, with_gradient)
+        if other_starts is not None and other_starts.size:
+            self.request.other_starts, self.request.n_other_starts = &other_starts[0, 0], other_starts.shape[0]
+        with nogil:
+            self.evaluate_at(start, &result.point)
+        return result

@@ -1,0 +1,146 @@
+# A compiled model, the workspace that runs it, and the one `advance` that serves every solver.
+
+cpdef enum:
+    MAX_PENDING = 1000  # series of doses and running infusions at one time
+
+cpdef enum Failure:
+    NO_FAILURE, TOO_MANY_PENDING, NO_STEADY_STATE, LAG_EXCEEDS_INTERVAL, INVALID_DOSE
+
+cdef struct Record:
+    double time, amount, rate, interval
+    int compartment  # dosed; -1 if this is no dose
+    int additional, steady_state
+    int emptied  # the compartment that is switched off, or -1
+    int row  # of the outputs; -1 if none are wanted
+    int draws  # row of the random draws; -1 if there are none
+    int resets, is_observation
+    int fresh  # the record tape must run again
+
+cdef struct Dosing:  # one compartment's registers; -1 for what it does not have
+    int initial, bioavailability, lag, rate, duration
+    int accumulates  # it never loses anything, so it has no steady state
+
+cdef struct Program:
+    Tape subject, record, derivative, jacobian, output, carry
+    int n_registers, n_inputs, n_etas, n_draws, n_compartments, n_carried, n_outputs, n_breakpoints, n_watched
+    # The registers begin with the inputs. These say where the other blocks of them begin.
+    int etas, subpopulation, replicate, time, segment_start, draws, amounts, previous
+    const int* outputs
+    const int* derivatives  # for a linear system, their constant terms; -1 for zero
+    const int* partials
+    const int* breakpoints
+    const int* watched  # all that the solver reads and the record tape writes
+    const Dosing* dosing
+    const Group* groups
+    int n_groups
+    Solver solver
+    bint reads_time, has_constant_terms
+    double relative_tolerance, absolute_tolerance
+    const Record* records
+    const int* starts  # of each subject's records
+    const int* stops  # past the last that matters
+    const int* first_rows  # of each subject's outputs
+    const double* data
+    int n_data, n_subjects, most_rows
+
+cdef struct Pending:  # a series of doses, or an infusion that is running
+    const Record* dose
+    bint running
+    vec* due
+    vec* given  # a series: doses so far
+    vec* value  # a series: its lag; an infusion: its rate
+
+cdef struct Walk:
+    const Program* program
+    int n, width, capacity
+    vec* registers
+    vec* amounts
+    vec* infusions  # rates, by compartment
+    vec* inputs  # those, and the constant terms of a linear system
+    vec* now
+    vec* dt
+    vec* snapshot
+    vec* scratch
+    vec* steady
+    vec* outputs  # by row, then by output
+    const double* data
+    bint infusing, prepared
+    int n_pending
+    Pending* pending
+    Linear linear
+    Ode ode
+    Failure failure
+    const Record* failed_record
+
+
+cdef inline vec* register(const Walk* w, int index) noexcept nogil:
+    return w.registers + index * w.width
+
+
+cdef inline vec register_or(const Walk* w, int index, int v, double default) noexcept nogil:
+    return splat(default) if index < 0 else w.registers[index * w.width + v]
+
+
+cdef inline void note_failure(Walk* w, Failure failure, const Record* record) noexcept nogil:
+    if not w.failure:
+        w.failure, w.failed_record = failure, record
+
+
+cdef void gather(const Walk* w, const int* indices, int count, vec* out) noexcept nogil:
+    cdef int i
+    for i in range(count):
+        if indices[i] < 0:
+            fill(out + i * w.width, w.width, 0)
+        else:
+            copy(out + i * w.width, register(w, indices[i]), w.width)
+
+
+cdef void derivative_field(void* context, vec* out) noexcept nogil:
+    cdef Walk* w = <Walk*>context
+    cdef int i
+    run(&w.program.derivative, w.registers, w.width, w.data)
+    gather(w, w.program.derivatives, w.n, out)
+    if w.infusing:
+        for i in range(w.n * w.width):
+            out[i] += w.infusions[i]
+
+
+cdef void jacobian_field(void* context, vec* out) noexcept nogil:
+    cdef Walk* w = <Walk*>context
+    run(&w.program.jacobian, w.registers, w.width, w.data)
+    gather(w, w.program.partials, w.n * (w.n + 1), out)
+
+
+cdef void read_parameters(Walk* w) noexcept nogil:
+    """Runs the record tape; the solver starts afresh only if that changed what it reads."""
+    cdef const Program* p = w.program
+    cdef int i
+    run(&p.record, w.registers, w.width, w.data)
+    for i in range(p.n_watched):
+        if memcmp(w.snapshot + i * w.width, register(w, p.watched[i]), w.width * sizeof(vec)):
+            copy(w.snapshot + i * w.width, register(w, p.watched[i]), w.width)
+            w.prepared = w.ode.running = False
+
+
+cdef void advance(Walk* w, bint stops) noexcept nogil:
+    """Moves the amounts on from w.now by w.dt."""
+    cdef const Program* p = w.program
+    cdef const vec* inputs = w.infusions if w.infusing else NULL
+    cdef int i, j, v, n = w.n
+    if p.solver >= AUTOMATIC:
+        advance_ode(&w.ode, w.amounts, w.now, w.dt, stops)
+        return
+    if not w.prepared:
+        for v in range(w.width):
+            for i in range(n):
+                for j in range(n):
+                    w.linear.matrices[(v * n + i) * n + j] = register_or(w, p.partials[i * (n + 1) + j], v, 0)
+        prepare_linear(&w.linear, w.width)
+        w.prepared = True
+    if p.has_constant_terms:
+        gather(w, p.derivatives, n, w.inputs)
+        if w.infusing:
+            for i in range(n * w.width):
+                w.inputs[i] += w.infusions[i]
+        inputs = w.inputs
+    advance_linear(&w.linear, w.width, w.amounts, inputs, w.dt)

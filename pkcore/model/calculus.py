@@ -1,0 +1,94 @@
+"""Derivatives of expressions, and whether they are linear."""
+
+import math
+from collections.abc import Iterable
+
+from pkcore.model.graph import ONE, ZERO, Expr, apply, select, topological
+
+
+def differentiate(roots: Iterable[Expr], by: Expr) -> list[Expr]:
+    """Conditions and rounding count as flat."""
+    roots = list(roots)
+    slopes: dict[Expr, Expr] = {}
+    for node in topological(roots):
+        inner = [slopes[arg] for arg in node.args]
+        if any(slope is not ZERO for slope in inner):
+            slopes[node] = _chain(node, inner)
+        else:
+            slopes[node] = ONE if node is by else ZERO
+    return [slopes[root] for root in roots]
+
+
+def _chain(node: Expr, slopes: list[Expr]) -> Expr:
+    a, b, da, db = node.args[0], node.args[-1], slopes[0], slopes[-1]
+    match node.op:
+        case "add" | "sub" | "neg":
+            return apply(node.op, *slopes)
+        case "mul":
+            return da * b + a * db
+        case "div":
+            return (da - node * db) / b
+        case "pow":
+            # At a base of zero the slope may be infinite, which would stop a solver that only needs a guide.
+            general = da * b * a ** (b - 1) + db * node * apply("log", a)
+            return select(a, general, select(apply("eq", b, 1), da, 0))
+        case "min":
+            return select(apply("lt", b, a), db, da)
+        case "max":
+            return select(apply("lt", a, b), db, da)
+        case "select":
+            return select(a, slopes[1], db)
+        case "lt" | "le" | "eq" | "trunc":
+            return ZERO
+    return _slope_of_function(node, a) * da
+
+
+def _slope_of_function(node: Expr, a: Expr) -> Expr:
+    match node.op:
+        case "abs":
+            return select(apply("lt", a, 0), -1, 1)
+        case "sqrt":
+            return select(a, 0.5 / node, 0)
+        case "exp":
+            return node
+        case "log":
+            return 1 / a
+        case "sin":
+            return apply("cos", a)
+        case "cos":
+            return -apply("sin", a)
+        case "acos":
+            return -1 / apply("sqrt", 1 - a * a)
+        case "atan":
+            return 1 / (1 + a * a)
+        case "normal_cdf":
+            return apply("exp", -0.5 * a * a) / math.sqrt(2 * math.pi)
+        case "log_gamma":  # the digamma function, to about ten digits
+            return (apply("log_gamma", a * (1 + 1e-5)) - apply("log_gamma", a * (1 - 1e-5))) / (2e-5 * a)
+    raise NotImplementedError(node.op)
+
+
+def is_linear(derivatives: Iterable[Expr]) -> bool:
+    """In the amounts, with coefficients and constant terms that do not move with the solver's time."""
+    degrees: dict[Expr, int] = {}
+    for node in topological(derivatives):
+        inner = [degrees[arg] for arg in node.args]
+        match node.op:
+            case "amount":
+                degree = 1
+            case "solver_time":
+                degree = 2
+            case "add" | "sub" | "neg":
+                degree = max(inner)
+            case "mul":
+                degree = sum(inner)
+            case "div":
+                degree = inner[0] + 2 * inner[1]
+            case "select":
+                degree = 2 * inner[0] + max(inner[1:])
+            case _:
+                degree = 2 * sum(inner)
+        if degree > 1:
+            return False
+        degrees[node] = degree
+    return True

@@ -1,0 +1,70 @@
+"""What a model's `y` says about an observation: its mean, its residual error and its scale."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pkcore.arrays import Floats
+from pkcore.model import graph
+from pkcore.model.calculus import differentiate
+from pkcore.model.definition import Model
+from pkcore.model.graph import ONE, ZERO, Expr, Operand, apply, select
+
+
+def without_error(expressions: Sequence[Expr]) -> list[Expr]:
+    return graph.rewrite(expressions, lambda node: ZERO if node.op == "eps" else None)
+
+
+def mean(model: Model) -> Expr:
+    return without_error([model.y])[0]
+
+
+def error_slopes(model: Model) -> list[Expr]:
+    """By each epsilon, at zero: estimation sees the error model linearised, as NONMEM does."""
+    return without_error([differentiate([model.y], graph.eps(k))[0] for k in range(len(model.eps_names))])
+
+
+def loadings(model: Model, sigma_root: Sequence[Sequence[Operand]] | Floats) -> list[Expr]:
+    """The residual error as a sum of independent standard normal parts."""
+    slopes = error_slopes(model)
+    return [graph.total(h * sigma_root[k][j] for k, h in enumerate(slopes)) for j in range(len(slopes))]
+
+
+def variance(parts: Sequence[Expr]) -> Expr:
+    return graph.total(part * part for part in parts)
+
+
+def if_gaussian(model: Model, then: Operand, otherwise: Operand = np.nan) -> Expr:
+    return select(model.y_kind, otherwise, then)
+
+
+def other_deviance(model: Model) -> Expr:
+    """-2 log likelihood, where y is not an observation with a normal error."""
+    y = mean(model)
+    return if_gaussian(model, 0, select(apply("eq", model.y_kind, 1), -2 * apply("log", y), y))
+
+
+def logarithm_weight(model: Model, is_data: Callable[[Expr], bool]) -> Expr:
+    """An expression of the data alone: 1 or more on the records whose prediction is a natural logarithm."""
+    y = mean(model)
+    weights: dict[Expr, Expr] = {}
+    for node in graph.topological([y]):
+        inner = [weights[arg] for arg in node.args]
+        match node.op:
+            case "log" if not is_data(node):
+                weights[node] = ONE
+            case "select":
+                condition = node.args[0]
+                weights[node] = select(condition, *inner[1:]) if is_data(condition) else apply("max", *inner[1:])
+            case "add":
+                weights[node] = inner[0] + inner[1]
+            case "sub":
+                weights[node] = inner[0]
+            case "max" | "min":
+                weights[node] = apply("max", *inner)
+            case "mul":
+                pairs = zip(node.args, reversed(inner), strict=True)
+                weights[node] = graph.total(apply("eq", arg, 1) * other for arg, other in pairs if is_data(arg))
+            case _:
+                weights[node] = ZERO
+    return weights[y]

@@ -1,0 +1,1 @@
+"""Running a model at given parameter values: predictions and simulations."""

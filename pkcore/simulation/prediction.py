@@ -1,0 +1,63 @@
+"""Predictions and model variables on every record."""
+
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from pkcore.compiler import Folder
+from pkcore.data.dataset import Dataset
+from pkcore.data.source import DataSource, as_dataset
+from pkcore.errors import InputError
+from pkcore.model import graph, observation
+from pkcore.model.definition import Model
+from pkcore.model.graph import Expr
+from pkcore.simulation.failures import explain_failure
+from pkcore.simulation.runner import Runner, Use, mixture_probabilities
+
+
+def predict(
+    model: Model,
+    data: DataSource = None,
+    columns: Sequence[str] | Mapping[str, Expr] = (),
+    *,
+    etas: Floats | None = None,
+    subpopulation: Floats | None = None,
+    threads: int | None = None,
+) -> dict[str, Floats]:
+    """PRED, and the named variables or data columns, at these etas (subjects x etas; by default zero).
+
+    In a mixture each subject is taken to be in `subpopulation`, by default its most probable one.
+    """
+    data = as_dataset(model, data)
+    named = dict(columns) if isinstance(columns, Mapping) else {name: _look_up(name, model, data) for name in columns}
+    outputs = {"PRED": model.y, **named}
+    use = Use.POPULATION_TABLE if etas is None else Use.INDIVIDUAL_TABLE
+    shape = (data.n_subjects, len(model.eta_names))
+    etas = np.zeros(shape) if etas is None else np.asarray(etas, float)
+    if etas.shape != shape:
+        raise InputError(f"the etas must be {shape[0]} subjects by {shape[1]} etas, not {etas.shape}")
+    if subpopulation is None:
+        subpopulation = mixture_probabilities(model, data).argmax(axis=1) + 1.0
+    runner = Runner(model, data, list(outputs.values()), np.ones(data.n_records, bool), use)
+    values = runner.run(etas[:, :, None], subpopulation, threads)[:, :, 0]
+    for subject in data.subject[np.isnan(values[0]) & data.observed][:1]:
+        explain_failure(model, data, subject, etas[subject], subpopulation[subject], fitting=False)
+    return dict(zip(outputs, values, strict=True))
+
+
+def _look_up(name: str, model: Model, data: Dataset) -> Expr:
+    known = {"PRED": model.y, **{column: graph.column(column) for column in data.columns}, **model.variables}
+    for spelling in (name, name.upper()):
+        if spelling in known:
+            return known[spelling]
+    hint = "".join(f"; did you mean {match}?" for match in get_close_matches(name.upper(), known, 1))
+    raise InputError(f"there is no variable or data column {name}{hint}", model.source)
+
+
+def log_scale(model: Model, data: DataSource = None) -> Mask:
+    """For each observation, whether the model predicts it as the natural logarithm of something."""
+    data = as_dataset(model, data)
+    weights = data.values(observation.logarithm_weight(model, Folder(data).is_data))
+    return weights[data.observed] >= 1

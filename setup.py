@@ -1,0 +1,46 @@
+"""Builds the kernel once for each instruction set; pyproject.toml has the rest."""
+
+import os
+import platform
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNEL = Path("pkcore/kernel")
+X86 = platform.machine().lower() in ("x86_64", "amd64")
+# glibc's vector exp and log. Elsewhere the kernel calls the scalar ones lane by lane.
+LIBMVEC = X86 and platform.libc_ver()[0] == "glibc"
+INSTRUCTION_SETS = {"baseline": []}
+if X86:
+    INSTRUCTION_SETS |= {"avx2": ["-mavx2", "-mfma"], "avx512": ["-mavx512f", "-mavx512dq", "-mfma"]}
+
+
+def kernel(name: str, flags: list[str]) -> Extension:
+    return Extension(
+        f"pkcore.kernel._{name}",
+        [str(KERNEL / f"_{name}.pyx")],
+        include_dirs=[str(KERNEL)],
+        depends=[str(KERNEL / "simd.h")],
+        define_macros=[("HAVE_LIBMVEC", None)] if LIBMVEC else [],
+        libraries=["mvec", "m"] if LIBMVEC else [],
+        # The lanes are vectors already; vectorising the short scalar loops only slows them.
+        extra_compile_args=["-O3", "-g0", "-fno-math-errno", "-fno-tree-vectorize", "-fno-wrapv", *flags],
+    )
+
+
+class BuildInParallel(build_ext):
+    def finalize_options(self) -> None:
+        self.parallel = self.parallel or os.cpu_count()
+        super().finalize_options()
+
+
+setup(
+    cmdclass={"build_ext": BuildInParallel},
+    ext_modules=cythonize(
+        [kernel(name, flags) for name, flags in (INSTRUCTION_SETS | {"processor": []}).items()],
+        build_dir="build",
+        compiler_directives={"boundscheck": False, "wraparound": False, "cdivision": True, "auto_pickle": False},
+    ),
+)
