@@ -37,7 +37,8 @@ def by_position(table: Table, layout: Layout, findings: list[str]) -> list[Item]
         findings.append(f"The header contradicts $INPUT, which is followed as in NONMEM: {'; '.join(clashes)}.")
     if absent := [field.name for field in layout.fields[len(table.columns) :] if not field.dropped]:
         findings.append(f"The file has fewer columns than $INPUT, so these are null: {', '.join(absent)}.")
-    return items + [item for item in _further(table, items) if item.field.name not in RESERVED]
+    further = [] if table.long.any() else _further(table, items)
+    return items + [item for item in further if item.field.name not in RESERVED]
 
 
 def by_header(table: Table, layout: Layout) -> list[Item]:

@@ -104,7 +104,7 @@ def _check_shape(table: Table, kept: Mask, own_file: bool, problems: Problems) -
         problems.findings.append(f"{problems.place(np.array(table.skipped))}: not a record, and passed over.")
     if not table.header:
         return
-    long, short = kept & (table.widths > len(table.header)), kept & (table.widths < len(table.header))
+    long, short = kept & table.long, kept & table.short
     count = f"the record has {{}} fields and the header {len(table.header)}."
     widths = table.widths.astype(float)
     if own_file:

@@ -11,7 +11,7 @@ from statistics import median_low
 
 import numpy as np
 
-from pkcore.arrays import Ints
+from pkcore.arrays import Ints, Mask
 from pkcore.data.cells import Cells, Notation, decimal_mark
 from pkcore.data.layout import RESERVED, Layout
 from pkcore.errors import InputError
@@ -32,12 +32,27 @@ class Table:
     header: tuple[str, ...]  # upper case; empty if there is none
     columns: Sequence[Cells]
     lines: Ints
-    widths: Ints  # how many cells each row has, without empty ones past the header
+    widths: Ints  # how many cells each row has
     notation: Notation = field(default_factory=Notation)
     skipped: Sequence[int] = ()  # lines that are neither records, comments nor the header
     commented: int = 0  # records behind a "#"
     padded: bool = True  # a short row can only lack its last cells
     unit: str = "line"  # what `lines` counts
+
+    @property
+    def named(self) -> int:
+        """The number of columns, without any at the end that the header leaves blank."""
+        return max((position for position, name in enumerate(self.header, 1) if name), default=0)
+
+    @property
+    def long(self) -> Mask:
+        """The rows that are wider than the header, and not only by empty cells."""
+        unnamed = [column.where(bool) for column in self.columns[self.named :]]
+        return np.logical_and(self.widths > len(self.header), np.any(unnamed, axis=0))
+
+    @property
+    def short(self) -> Mask:
+        return self.widths < self.named
 
 
 def column_name(cell: str) -> str:
@@ -62,11 +77,11 @@ def split_table(text: str, source: str, layout: Layout, by_position: bool) -> Ta
     # NM-TRAN takes blanks, tabs and commas alike for separators. Among tabs alone, a comma may be a decimal mark.
     tabs_alone = separator == "\t" and (header or lines[len(lines) // 2].count("\t") + 1 >= len(layout.fields))
     others = _OTHER_SEPARATORS.get(separator) if by_position and not tabs_alone else None
-    body = _Body(source, separator, others, layout.comment, start, header)
+    body = _Body(source, separator, others, layout, start, header)
     body.scan(lines)
     if not body.rows:
         raise InputError("The file has no data records. Check that it is the right file.", source)
-    columns, widths = _columns(body.rows, len(header), source)
+    columns, widths = _columns(body.rows, source)
     notation = Notation(decimal_mark(columns, "," if separator == ";" else "."), bare_exponents=by_position)
     return Table(
         source, header, columns, np.array(body.lines), widths, notation, body.skipped, body.commented, separator != " "
@@ -112,8 +127,6 @@ def _header(lines: Sequence[str], separator: str, layout: Layout) -> tuple[int, 
             break
     ranked = [(len(known.intersection(names)), len(names) == width, -number, names) for number, names in candidates]
     score, as_wide, number, names = max(ranked, default=(0, False, 0, ()))
-    while names and not names[-1]:
-        names = names[:-1]
     return (-number, names) if score or as_wide else (0, ())
 
 
@@ -124,7 +137,7 @@ class _Body:
     source: str
     separator: str
     other_separators: re.Pattern[str] | None
-    comment: str
+    layout: Layout
     header_line: int
     header: tuple[str, ...]
     rows: list[str] = field(default_factory=list)  # their cells joined by BREAK
@@ -140,12 +153,19 @@ class _Body:
                 continue
             if '"' in line:
                 row = BREAK.join(self._quoted(number, chain([line], (following for _, following in numbered))))
-            elif others and (separator != "," or " " in line or "\t" in line) and others.search(line):
+            elif others and (separator != "," or " " in line or "\t" in line) and self._is_mixed(line, others):
                 row = _NONMEM_SEPARATOR.sub(BREAK, line.strip(" "))
             else:
                 row = BREAK.join(line.split()) if separator == " " else line.replace(separator, BREAK)
             self.rows.append(row)
             self.lines.append(number)
+
+    def _is_mixed(self, line: str, others: re.Pattern[str]) -> bool:
+        """Past the fields of $INPUT, a blank is only part of some text."""
+        found = others.search(line)
+        return bool(
+            found and (self.separator == " " or line.count(self.separator, 0, found.start()) < len(self.layout.fields))
+        )
 
     def _is_record(self, number: int, line: str) -> bool:
         """A record behind the model's comment mark is one, for the filters to count."""
@@ -156,7 +176,7 @@ class _Body:
         if line.lstrip(' "').startswith("#"):
             self.commented += values > 1
             return False
-        if is_marked(line, self.comment):
+        if is_marked(line, self.layout.comment):
             width = self.rows[0].count(BREAK) + 1 if self.rows else len(self.header)
             return values > 1 or (values == 1 and len(cells) == width)
         if values or (self.rows and tuple(map(column_name, cells[: len(self.header) or None])) != self.header):
@@ -172,7 +192,7 @@ class _Body:
         return row
 
 
-def _columns(rows: Sequence[str], named: int, source: str) -> tuple[list[Cells], Ints]:
+def _columns(rows: Sequence[str], source: str) -> tuple[list[Cells], Ints]:
     widths = np.fromiter(map(str.count, rows, repeat(BREAK)), np.int64, len(rows)) + 1
     if (width := int(widths.max())) > MAX_COLUMNS:
         raise InputError(f"A record has over {MAX_COLUMNS} fields. Remove the unused columns.", source)
@@ -185,8 +205,4 @@ def _columns(rows: Sequence[str], named: int, source: str) -> tuple[list[Cells],
         for position, index in enumerate(indexes):
             codes[position, start : start + BATCH] = np.fromiter(map(index.__getitem__, cells[position::width]), int)
     columns = [Cells([text.strip() for text in index], row) for index, row in zip(indexes, codes, strict=True)]
-    if named:
-        widths = np.minimum(widths, named)
-        for position, column in enumerate(columns[named:], named + 1):
-            widths[column.where(bool)] = position
     return columns, widths

@@ -15,6 +15,7 @@ from pkcore.model.graph import ZERO
 from pkcore.model.parameters import Block, Estimates, assemble, refill, spans
 from pkcore.text import read_text
 
+KINDS = ("theta", "omega", "sigma")
 FINAL_ROW = -1_000_000_000
 ROUNDING = 5e-3  # relative error of a listing's three digits
 _NUMBER = re.compile(r"[+-]?(?:\d+\.\d*|\.\d+)(?:[ED][+-]?\d+|[+-]\d{3}(?![\d.]))?|[+-]?\d+(?:E[+-]?\d+)?|NaN", re.I)
@@ -58,7 +59,7 @@ def _from_json(text: str, model: Model) -> Estimates:
     except (ValueError, RecursionError) as error:
         cause = f"This is not valid JSON ({getattr(error, 'msg', error)})."
         raise InputError(cause, line=getattr(error, "lineno", None)) from None
-    return Estimates(*(_array(saved, kind, getattr(model.estimates, kind)) for kind in ("theta", "omega", "sigma")))
+    return Estimates(*(_array(saved, kind, getattr(model.estimates, kind)) for kind in KINDS))
 
 
 def _array(saved: Mapping[str, Any], kind: str, like: Floats) -> Floats:
@@ -105,27 +106,35 @@ def _from_listing(text: str, model: Model) -> Estimates:
     rounded = _without_priors(Estimates(np.array(printed["THETA"]), omega, sigma), model)
     _check_shapes(rounded, model)
     iterations = re.findall(r"NPARAMETR:(.*?)PARAMETER:", before.rpartition("#METH:")[2], re.S)
-    return _refined(rounded, _numbers(iterations[-1]) if iterations else None, model)
+    if iterations:
+        return _refined(rounded, _last_iteration(_numbers(iterations[-1]), model))
+    unmoved = model.estimation is None or model.estimation.evaluate_only
+    return _refined(rounded, model.estimates if unmoved else None)
 
 
-def _refined(rounded: Estimates, iteration: Sequence[float] | None, model: Model) -> Estimates:
-    """The final table has three digits. The last iteration has five, and the model has all of a value that was not
-    moved; each is taken only if it rounds to the table."""
-    own = model.estimates
-    finer = Estimates(own.theta.copy(), own.omega.copy(), own.sigma.copy())
-    if iteration is not None:
-        # An iteration lists each block by columns.
-        order = sorted(model.estimated, key=lambda p: (("theta", "omega", "sigma").index(p.kind), p.index[::-1]))
-        if len(iteration) != len(order):
-            finer = rounded
-        for parameter, value in zip(order, iteration if finer is not rounded else (), strict=False):
-            array = getattr(finer, parameter.kind)
-            array[parameter.index] = array[parameter.index[::-1]] = value
-        finer = Estimates(finer.theta, _repeated(finer.omega, model.omega), _repeated(finer.sigma, model.sigma))
-    moved = iteration is not None or (model.estimation is None or model.estimation.evaluate_only)
-    pairs = zip(vars(finer).values(), vars(rounded).values(), strict=True)
-    agrees = all(np.allclose(fine, coarse, rtol=1.02 * ROUNDING, atol=0) for fine, coarse in pairs)
-    return finer if moved and agrees else rounded
+def _last_iteration(values: Sequence[float], model: Model) -> Estimates | None:
+    """An iteration lists the estimated parameters alone, and each block by columns."""
+    order = sorted(model.estimated, key=lambda p: (KINDS.index(p.kind), p.index[::-1]))
+    if len(values) != len(order):
+        return None
+    filled = model.estimates
+    for parameter, value in zip(order, values, strict=True):
+        array = getattr(filled, parameter.kind)
+        array[parameter.index] = array[parameter.index[::-1]] = value
+    return Estimates(filled.theta, _repeated(filled.omega, model.omega), _repeated(filled.sigma, model.sigma))
+
+
+def _refined(table: Estimates, finer: Estimates | None) -> Estimates:
+    """The table has three digits. Finer values count if all are near it, and then each that rounds to it."""
+    pairs = [(getattr(finer or table, kind), getattr(table, kind)) for kind in KINDS]
+    if not all(np.allclose(fine, coarse, rtol=2 * ROUNDING, atol=0) for fine, coarse in pairs):
+        return table
+    return Estimates(*(np.where(abs(fine - coarse) <= _half_unit(coarse), fine, coarse) for fine, coarse in pairs))
+
+
+def _half_unit(printed: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.asarray(1.000001 * ROUNDING * 10 ** np.floor(np.log10(abs(printed))))
 
 
 def _repeated(matrix: Floats, blocks: Sequence[Block]) -> Floats:

@@ -33,6 +33,14 @@ def test_separators_mix_and_short_rows_are_padded(read):
     assert column(data, "DV") == [0, 2, 3, 4]
 
 
+def test_a_blank_separates_fields_only_within_input(read):
+    data = read("ID,DV,SITE,AGE\n1,2,New York,40\n", "ID DV", system=False, comment="@")
+    assert (column(data, "AGE"), data.findings) == ([40], ())
+    data = read("ID,DV,SITE,AGE\n1,2 3,4,40\n", "ID DV", system=False, comment="@")
+    assert "AGE" not in data.columns
+    assert "5 fields and the header 4" in data.findings[0]
+
+
 def test_fortran_numbers(read):
     data = read("1,1D2\n1,2-1\n1,-\n1,+3.\n1,.5E+1\n", "ID DV", system=False)
     assert column(data, "DV") == [100, 0.2, 0, 3, 5]
