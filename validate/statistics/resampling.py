@@ -1,0 +1,33 @@
+"""Bootstrap samples of subjects, and their summary as PsN computes it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pkcore.arrays import Floats
+
+
+def bootstrap_weights(subjects: int, samples: int, generator: np.random.Generator) -> Floats:
+    """How often each sample (a row) draws each subject."""
+    return generator.multinomial(subjects, np.full(subjects, 1 / subjects), size=samples).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Each field has an entry for each parameter; NaN where there are too few samples."""
+
+    mean: Floats
+    median: Floats
+    standard_error: Floats
+    low: Floats  # the 95% percentile interval
+    high: Floats
+
+
+def summarise(values: Floats) -> Summary:
+    """`values` has a row for each sample."""
+    unknown = np.full(values.shape[1], np.nan)
+    if len(values) < 2:
+        return Summary(unknown, unknown, unknown, unknown, unknown)
+    # Percentiles lie at (n + 1) p, which is outside a sample of fewer than 39.
+    low, high = np.quantile(values, [0.025, 0.975], axis=0, method="weibull") if len(values) >= 39 else [unknown] * 2
+    return Summary(values.mean(axis=0), np.median(values, axis=0), values.std(axis=0, ddof=1), low, high)
