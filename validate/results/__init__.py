@@ -1,0 +1,1 @@
+"""What a run found: the one record that every output renders."""

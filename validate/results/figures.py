@@ -1,0 +1,112 @@
+"""Descriptions of figures: what to show, with nothing on how to draw it."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, GetPydanticSchema, PlainSerializer, WithJsonSchema
+from pydantic_core.core_schema import no_info_plain_validator_function
+
+from pkcore.arrays import Floats
+from validate.results.base import Record
+
+
+def _array(values: Any) -> Floats:
+    """Rounded to the seven digits that are stored, so that a stored figure is drawn exactly as a fresh one."""
+    array = np.asarray(values, float)
+    with np.errstate(all="ignore"):
+        scale = 10 ** np.clip(6 - np.floor(np.log10(np.abs(array))), 0, 22)
+        return np.asarray(np.rint(array * scale) / scale)
+
+
+def _stored(array: Floats) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in array.tolist()]
+
+
+Numbers = Annotated[
+    Floats,
+    GetPydanticSchema(lambda *_: no_info_plain_validator_function(_array)),
+    PlainSerializer(_stored),
+    WithJsonSchema({"type": "array", "items": {"type": ["number", "null"]}}),
+]
+
+
+class Mark(Record):
+    label: str | None = None  # for the legend
+    series: int = 0  # marks of one series share a colour
+
+
+class Points(Mark):
+    mark: Literal["points"] = "points"
+    x: Numbers
+    y: Numbers
+
+
+class Line(Mark):
+    """A missing value breaks the line."""
+
+    mark: Literal["line"] = "line"
+    x: Numbers
+    y: Numbers
+    dashed: bool = False
+
+
+class Band(Mark):
+    mark: Literal["band"] = "band"
+    x: Numbers
+    low: Numbers
+    high: Numbers
+
+
+class Bars(Mark):
+    mark: Literal["bars"] = "bars"
+    edges: Numbers  # one more than there are heights
+    heights: Numbers
+
+
+class Guide(Mark):
+    """A line to compare with: at this x, at this y or, with neither, where y equals x."""
+
+    mark: Literal["guide"] = "guide"
+    x: float | None = None
+    y: float | None = None
+    dashed: bool = False
+
+
+class Intervals(Mark):
+    """A named row for each value, with a range along x."""
+
+    mark: Literal["intervals"] = "intervals"
+    names: list[str]
+    x: Numbers
+    low: Numbers
+    high: Numbers
+
+
+Layer = Annotated[Points | Line | Band | Bars | Guide | Intervals, Field(discriminator="mark")]
+
+
+class Axis(Record):
+    label: str = ""
+    log: bool = False
+
+
+class Panel(Record):
+    title: str | None = None
+    x: Axis
+    y: Axis = Axis()
+    layers: list[Layer]
+
+
+class Figure(Record):
+    name: str
+    caption: str
+    panels: list[Panel]
+    columns: int = 2
+    analyte: str | None = None  # the runner fills in these two
+    stratum: str | None = None
+
+
+def histogram(values: Floats, density: bool = False) -> Bars:
+    heights, edges = np.histogram(values, bins=min(40, math.ceil(2 * len(values) ** (1 / 3))), density=density)
+    return Bars(edges=edges, heights=heights.astype(float))

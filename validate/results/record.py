@@ -1,0 +1,173 @@
+"""The layout of results.json. It holds all that a report shows."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any, Literal
+
+from validate.results.base import Record
+from validate.results.figures import Figure
+from validate.results.tables import Table
+
+WHOLE = "all"  # how tables show the whole data set among its strata
+
+
+class Verdict(StrEnum):
+    """From the worst to the best. Only a whole run can be partial."""
+
+    PARTIAL = "partial"
+    FAIL = "fail"
+    ERROR = "error"
+    WAIVED = "waived"
+    WARN = "warn"
+    PASS = "pass"
+    SKIPPED = "skipped"
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=list(Verdict).index)
+
+
+class Application(Record):
+    """A check, as applied to one model and one data set."""
+
+    name: str
+    kind: str
+    model: str
+    data: str
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.name, self.model, self.data
+
+
+class Item(Application):
+    """What gets one verdict."""
+
+    analyte: str | None = None  # None: the only one, or all of them where the check is not on observations
+    stratum: str | None = None  # None: the whole data set
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        return *self.key, self.analyte, self.stratum
+
+    @property
+    def label(self) -> str:
+        return f"{self.name}[{'-'.join(filter(None, [self.model, self.data, self.analyte, self.stratum]))}]"
+
+    @property
+    def place(self) -> str:
+        analyte = f", analyte {self.analyte}" if self.analyte else ""
+        stratum = f"in stratum {self.stratum}" if self.stratum else "over all subjects"
+        return f"model {self.model} on {self.data} data{analyte}, {stratum}"
+
+
+class Expected(Record):
+    """The median of a metric in data simulated from the model, and the range that holds 95% of them."""
+
+    low: float
+    median: float
+    high: float
+    p_adjusted: float | None = None  # of the observed value, if it is tested; p_global is the least of these
+
+
+class Criterion(Record):
+    level: Literal["fail", "warn"]
+    metric: str
+    min: float | None = None
+    max: float | None = None
+    significance: float | None = None  # if given, a value outside counts only if its adjusted p-value is below this
+    reason: str | None = None
+    default: bool = False  # set by the kind of check, not by the suite
+
+
+class Outcome(Item):
+    verdict: Verdict
+    message: str = ""  # why the verdict is not a pass
+    metrics: dict[str, float] = {}  # without those that could not be computed
+    expected: dict[str, Expected] = {}
+    breached: list[Criterion] = []
+    n_subjects: int
+    n_observations: int
+    notes: list[str] = []
+
+    @property
+    def sentence(self) -> str:
+        return f'{self.message} This is check "{self.name}" of {self.place}.'
+
+
+class MetricDescription(Record):
+    label: str
+    unit: str = ""
+
+
+class Section(Application):
+    """What the outcomes of one check, model and data set share."""
+
+    title: str
+    question: str
+    method: str
+    settings: dict[str, Any]
+    metrics: dict[str, MetricDescription]
+    criteria: list[Criterion]
+    reason: str | None = None
+    waiver: str | None = None
+    tables: list[Table] = []
+    figures: list[Figure] = []
+
+
+class ModelSummary(Record):
+    name: str
+    title: str
+    file: str
+    text: str
+    estimates_file: str | None = None
+    status: str | None = None  # None: the model was not set against its own data
+    message: str = ""
+    ofv: float | None = None
+    tables: list[Table] = []
+    notes: list[str] = []
+
+
+class DataSummary(Record):
+    """A data set as one model reads it."""
+
+    name: str
+    model: str
+    files: list[str]
+    n_subjects: int
+    n_records: int
+    n_observations: int
+    exclusions: dict[str, int] = {}  # records that each filter removed
+    notes: list[str] = []
+
+
+class InputFile(Record):
+    role: Literal["suite", "model", "estimates", "data"]
+    path: str  # relative to the suite's folder
+    sha256: str
+
+
+class Provenance(Record):
+    started: str  # ISO 8601, in UTC
+    seconds: float
+    command: str
+    seed: int
+    platform: str
+    versions: dict[str, str]
+    inputs: list[InputFile]
+    suite_text: str
+
+
+class Results(Record):
+    format_version: Literal[1] = 1
+    title: str
+    verdict: Verdict
+    provenance: Provenance
+    checks: list[Outcome]
+    not_run: list[Item] = []
+    models: list[ModelSummary] = []
+    data: list[DataSummary] = []
+    sections: list[Section] = []
+
+    def outcomes(self, section: Section) -> list[Outcome]:
+        return [outcome for outcome in self.checks if outcome.key == section.key]

@@ -1,0 +1,48 @@
+"""Tables of results."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
+
+from validate.results.base import Record
+
+Value = bool | int | float | str | None
+
+
+class Table(Record):
+    name: str
+    caption: str
+    columns: list[str]
+    rows: list[list[Value]]
+    listing: bool = False  # a row for each observation or replicate: saved as CSV, but not printed in the report
+
+    @classmethod
+    def of(cls, name: str, caption: str, columns: Mapping[str, Any], listing: bool = False) -> Self:
+        """Each column is an array or a sequence."""
+        rows = list(map(list, zip(*map(_values, columns.values()), strict=True)))
+        return cls.model_construct(name=name, caption=caption, columns=list(columns), rows=rows, listing=listing)
+
+    def column(self, name: str) -> list[Value]:
+        index = self.columns.index(name)
+        return [row[index] for row in self.rows]
+
+    def labelled(self, labels: Mapping[str, str]) -> Self:
+        """With leading columns that are the same in every row."""
+        rows = [[*labels.values(), *row] for row in self.rows]
+        return self.model_copy(update={"columns": [*labels, *self.columns], "rows": rows})
+
+
+def stack(tables: Sequence[Table]) -> list[Table]:
+    """Joins the tables that share a name, one below the other."""
+    joined: dict[str, Table] = {}
+    for table in tables:
+        if (first := joined.get(table.name)) and first.columns != table.columns:
+            raise ValueError(f'the tables named "{table.name}" must have the same columns')
+        joined[table.name] = first.model_copy(update={"rows": first.rows + table.rows}) if first else table
+    return list(joined.values())
+
+
+def _values(column: Any) -> Iterator[Value]:
+    for cell in column.tolist() if hasattr(column, "tolist") else column:
+        value = cell.item() if hasattr(cell, "item") else cell
+        yield None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,95 @@
+"""Tells apart the things that a data set measures, so that no check pools them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+import pkcore
+from pkcore.arrays import Floats, Mask
+from pkcore.model.graph import ZERO, Expr, column, constant, leaves, substitute, topological
+from validate.study.conditions import observed_values
+from validate.suite.schema import AnalyteSettings
+from validate.suite.source import Source
+
+MOST_ANALYTES = 12
+_NEVER_ANALYTES = {"ID", "TIME", "DV", "EVID", "MDV", "AMT", "RATE", "SS", "II", "ADDL", "NEWIND", "CMT", "DVID"}
+
+
+@dataclass(frozen=True, eq=False)
+class Analyte:
+    name: str | None  # None: the only one, and not declared
+    rows: Mask  # over the observations
+    settings: AnalyteSettings
+
+    def labelled(self, quantity: str) -> str:
+        return f"{quantity} ({self.settings.unit})" if self.settings.unit else quantity
+
+
+def declared_analytes(declared: Mapping[str, AnalyteSettings], data: pkcore.Dataset, source: Source) -> list[Analyte]:
+    analytes = [
+        Analyte(name, observed_values(settings.where or "1", data, source, "analytes", name, "where") != 0, settings)
+        for name, settings in declared.items()
+    ]
+    claims = np.sum([analyte.rows for analyte in analytes], axis=0)
+    if (wrong := np.flatnonzero(claims != 1)).size:
+        line, how = data.lines[data.observed][wrong[0]], "several analytes" if claims[wrong[0]] else "no analyte"
+        cause = f"The observation on line {line} of {data.source} belongs to {how}. Each must meet just one `where`."
+        raise source.error(cause, "analytes")
+    return [analyte for analyte in analytes if analyte.rows.any()]
+
+
+def seen_analytes(model: pkcore.Model, data: pkcore.Dataset) -> list[Analyte]:
+    """One for each combination of the items that mark an analyte, named by the first items that tell them apart."""
+    items: dict[str, Floats] = {}
+    combinations, which = np.empty((1, 0)), np.zeros(data.n_observations, int)
+    for name, values in _marking_items(model, data):
+        finer, finer_which = np.unique(np.column_stack([*items.values(), values]), axis=0, return_inverse=True)
+        if len(finer) > len(combinations):
+            items[name], combinations, which = values, finer, finer_which.ravel()
+    names = [", ".join(f"{name}={value:g}" for name, value in zip(items, row, strict=True)) for row in combinations]
+    return [Analyte(name or None, which == index, AnalyteSettings()) for index, name in enumerate(names)]
+
+
+def _marking_items(model: pkcore.Model, data: pkcore.Dataset) -> Iterator[tuple[str, Floats]]:
+    observed = {name: values[data.observed] for name, values in data.columns.items()}
+    if "DVID" in observed:
+        yield "DVID", observed["DVID"]
+    default = model.system.default_observation + 1 if model.system else 0
+    yield "CMT", np.where(observed["CMT"] == 0, default, np.abs(observed["CMT"]))
+    same_subject = np.diff(data.subject[data.observed]) == 0
+    for item in leaves([model.y], "column"):
+        if item.key not in _NEVER_ANALYTES:
+            values = observed[item.key]
+            if _chooses_response(model.y, item.key, np.unique(values), bool(np.diff(values)[same_subject].any())):
+                yield item.key, values
+
+
+def _chooses_response(y: Expr, name: str, codes: Floats, varies_within_subjects: bool) -> bool:
+    """Whether y is a different quantity for different codes, and not merely one with other parameters or errors."""
+    if len(codes) > MOST_ANALYTES or (codes != np.rint(codes)).any():
+        return False
+    item, noiseless = column(name), dict.fromkeys(leaves([y], "eps"), ZERO)
+    forms = [form for code in codes if not _is_censored(form := substitute(y, {item: constant(code)}))]
+    predictions = [substitute(form, noiseless) for form in forms]
+    if len(set(predictions)) < 2:
+        return False
+    return _switches(item, substitute(y, noiseless), predictions, "amount") or (
+        varies_within_subjects and _switches(item, y, forms, "eps")
+    )
+
+
+def _switches(item: Expr, root: Expr, forms: list[Expr], kind: str) -> bool:
+    """Whether `item`, whose codes turn `root` into `forms`, chooses among expressions with leaves of this kind."""
+    return len({frozenset(leaves([form], kind)) for form in forms}) > 1 or any(
+        node.op == "select" and _tests_data(node.args[0], item) and leaves(node.args[1:], kind)
+        for node in topological([root])
+    )
+
+
+def _tests_data(condition: Expr, item: Expr) -> bool:
+    return item in topological([condition]) and not leaves([condition], "theta", "eta", "amount")
+
+
+def _is_censored(y: Expr) -> bool:
+    return bool(leaves([y], "normal_cdf")) and not leaves([y], "eps")

@@ -1,0 +1,215 @@
+"""One model on one data set: all that a check may ask for. Each answer is worked out once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+import pkcore
+from pkcore.arrays import Floats, Ints, Mask
+from pkcore.errors import ComputationError
+from pkcore.model.graph import ZERO
+from validate.progress import Update
+from validate.study.analytes import Analyte, declared_analytes, seen_analytes
+from validate.study.cell import Cell
+from validate.study.memo import once
+from validate.study.strata import Strata, cross, divide
+from validate.suite.schema import INTERNAL, AnalyteSettings
+
+if TYPE_CHECKING:
+    from validate.study.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Arrays here have an entry for each observation, unless they say otherwise. Never change one."""
+
+    study: Study
+    model_name: str
+    data_name: str
+    _caveats: list[str] = field(default_factory=list)
+
+    def with_model(self, name: str) -> Case:
+        """Another model of the suite, on the data set of this name."""
+        return self.study.case(name, self.data_name)
+
+    @property
+    def internal(self) -> Case:
+        return self.study.case(self.model_name, INTERNAL)
+
+    def track(self, work: str) -> AbstractContextManager[Update | None]:
+        return self.study.track(f"{work}: {self.model_name}, {self.data_name} data")
+
+    def generator(self, *names: str | None) -> np.random.Generator:
+        """Random numbers that follow the names. Models on one data set get the same, so that they can be compared."""
+        return np.random.default_rng(self.study.seed(self.data_name, *names))
+
+    # The data, and their division. Nothing here needs a fit.
+
+    @property
+    def data(self) -> pkcore.Dataset:
+        return self.study.dataset(self.model_name, self.data_name)
+
+    def column(self, name: str) -> Floats:
+        return self.data.columns[name][self.data.observed]
+
+    def identify(self, rows: Mask) -> dict[str, Floats]:
+        """The columns that begin a table of these observations."""
+        return {name: self.column(name)[rows] for name in ("ID", "TIME", "DV")}
+
+    @cached_property
+    def subject(self) -> Ints:
+        return self.data.subject[self.data.observed]
+
+    @once
+    def analytes(self) -> list[Analyte]:
+        if declared := self.study.settings.analytes:
+            return declared_analytes(declared, self.data, self.study.source)
+        return seen_analytes(self.study.stated_model(self.model_name), self.data)
+
+    @once
+    def strata(self, name: str, /) -> Strata:
+        return divide(name, self.study.settings.strata[name], self.data, self.study.source)
+
+    def observation_cells(self, by: Sequence[Sequence[str]]) -> list[Cell]:
+        """For each analyte, the whole and each stratum. An observation's own record decides its stratum."""
+        strata = self._whole_and_strata(by).items()
+        return [self._cell(analyte, name, analyte.rows & rows) for analyte in self.analytes() for name, rows in strata]
+
+    def subject_cells(self, by: Sequence[Sequence[str]]) -> list[Cell]:
+        """The whole and each stratum. A subject's first observation decides its stratum."""
+        first = np.searchsorted(self.subject, self.subject)
+        everything = Analyte(None, np.ones(len(first), bool), AnalyteSettings())
+        return [self._cell(everything, name, rows[first]) for name, rows in self._whole_and_strata(by).items()]
+
+    def _whole_and_strata(self, by: Sequence[Sequence[str]]) -> dict[str | None, Mask]:
+        strata: dict[str | None, Mask] = {None: np.ones(len(self.subject), bool)}
+        for crossing in by:
+            strata.update(cross([self.strata(name) for name in crossing]).items())
+        return strata
+
+    def _cell(self, analyte: Analyte, stratum: str | None, rows: Mask) -> Cell:
+        return Cell(analyte, stratum, rows, np.unique(self.subject[rows]))
+
+    # Fits.
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the values to validate are stated, and not estimated here."""
+        estimation = self.study.stated_model(self.model_name).estimation
+        return bool(self.study.settings.models[self.model_name].estimates) or not estimation or estimation.evaluate_only
+
+    @property
+    def model(self) -> pkcore.Model:
+        """The model with the values under validation."""
+        return self.study.stated_model(self.model_name) if self.is_given else self.internal.fit().model
+
+    @once
+    def fit(self) -> pkcore.Fit:
+        """The values under validation on these data, with each subject's empirical Bayes estimates."""
+        if self.data_name == INTERNAL and not self.is_given:
+            fit = self._estimate(self.study.stated_model(self.model_name), self.data)
+            if not fit.minimization_successful:
+                self._caveats.append(f"The fit of model {self.model_name} was not successful. {fit.message}")
+            return fit
+        model = self.model
+        with self.track("Evaluating"):
+            return _usable(pkcore.evaluate(model, self.data, threads=self.study.threads))
+
+    def caveats(self) -> list[str]:
+        """What every result must be read with. Fits nothing."""
+        return list(self.internal._caveats)
+
+    def fit_to(self, cell: Cell) -> pkcore.Fit:
+        """Estimates that belong to the cell's subjects: `fit` for all the model's own data, otherwise a new fit."""
+        if self.data_name == INTERNAL and cell.rows.all():
+            return self.fit()
+        return self._fit_subjects(tuple(cell.subjects.tolist()))
+
+    @once
+    def _fit_subjects(self, subjects: tuple[int, ...]) -> pkcore.Fit:
+        model = self.model
+        estimation = model.estimation and replace(model.estimation, evaluate_only=False)
+        return self._estimate(replace(model, estimation=estimation), self.data.take(np.array(subjects)))
+
+    def _estimate(self, model: pkcore.Model, data: pkcore.Dataset) -> pkcore.Fit:
+        with self.track("Fitting") as progress:
+            return _usable(pkcore.fit(model, data, threads=self.study.threads, progress=progress))
+
+    def covariance(self, fit: pkcore.Fit) -> pkcore.Covariance:
+        with self.track("Covariance step"):
+            return fit.covariance()
+
+    def refit(self, fit: pkcore.Fit, weights: Floats, work: str) -> pkcore.Refits:
+        """`weights` has a row for each refit, and a column for each subject of `fit`."""
+        with self.track(work) as progress:
+            return fit.refit(weights, threads=self.study.threads, progress=progress)
+
+    # Predictions and simulations, at the values under validation.
+
+    @once
+    def predictions(self) -> Floats:
+        """PRED, on the scale of DV."""
+        return pkcore.predict(self.model, self.data, threads=self.study.threads)["PRED"][self.data.observed]
+
+    @once
+    def simulation(self, replicates: int, /) -> pkcore.Simulation:
+        model, seed = self.model, self.study.seed("simulation", self.model_name, self.data_name)
+        with self.track("Simulating") as progress:
+            return pkcore.simulate(
+                model, self.data, replicates, seed=seed, threads=self.study.threads, progress=progress
+            )
+
+    def simulated(self, replicates: int, rows: Mask) -> Floats:
+        """A row of replicates of DV for each of these observations."""
+        values = self.simulation(replicates).dv[rows]
+        if not (finite := np.isfinite(values).all(axis=1)).all():
+            line = self.data.lines[self.data.observed][rows][finite.argmin()]
+            raise ComputationError(
+                f"The model simulates values that are not numbers, first for line {line} of {self.data.source}. "
+                "Check that its parameters stay in range for these covariates and for any eta."
+            )
+        return values
+
+    @once
+    def log_scale(self) -> Mask:
+        """Where DV is the logarithm of a concentration: as the suite declares, or else as the model shows."""
+        logged = pkcore.log_scale(self.model, self.data).copy()
+        for analyte in self.analytes():
+            for declared in self.study.settings.models[self.model_name].log_scale, analyte.settings.log_scale:
+                if declared is not None:
+                    logged[analyte.rows] = declared
+        return logged
+
+    def concentrations(self, values: Floats, rows: Mask) -> Floats:
+        """`values` has a row for each of these observations, on the scale of DV."""
+        logged = self.log_scale()[rows]
+        return np.asarray(np.exp(values.T, out=values.T.copy("K"), where=logged).T) if logged.any() else values
+
+    @once
+    def likelihoods(self) -> Mask:
+        """Where the model gives a likelihood and no prediction, as for censored and categorical observations."""
+        if self.model.y_kind is ZERO:
+            return np.zeros(len(self.subject), bool)
+        kinds = pkcore.predict(self.model, self.data, {"kind": self.model.y_kind}, threads=self.study.threads)["kind"]
+        mask: Mask = kinds[self.data.observed] != 0
+        return mask
+
+    def require_continuous(self, analyte: Analyte) -> None:
+        if found := int(self.likelihoods()[analyte.rows].sum()):
+            raise ComputationError(
+                f"The model gives a likelihood, not a prediction, for {found} of these observations (they are censored "
+                "or categorical), and leaving them out would bias this check. Restrict it to other analytes with "
+                "`analyte`, or remove it."
+            )
+
+
+def _usable(fit: pkcore.Fit) -> pkcore.Fit:
+    if fit.status == pkcore.Status.FAILED:
+        raise ComputationError(f"The fit failed. {fit.message}")
+    return fit

@@ -1,0 +1,1 @@
+"""The suite: what the user asks for, read from TOML."""

@@ -1,0 +1,130 @@
+"""The keys of a suite file. Users keep these files, so a key never changes its meaning."""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from validate.wording import suggestion
+
+INTERNAL = "internal"  # the name of a model's own data
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, defer_build=True)
+
+
+class UnknownKey(ValueError):
+    """Lets a validator of a whole table point at one key in it."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(cause)
+        self.key = key
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f'"{repeated[0]}" is listed twice. Remove one')
+    return names
+
+
+def _defined_as(what: str) -> Callable[[str, ValidationInfo], str]:
+    def known(name: str, info: ValidationInfo) -> str:
+        if info.context and name not in info.context[what]:
+            raise ValueError(f'the suite has no {what} "{name}". {suggestion(name, info.context[what])}')
+        return name
+
+    return known
+
+
+Text = Annotated[str, Field(pattern=r"\S")]
+ModelName = Annotated[str, AfterValidator(_defined_as("model"))]
+DataName = Annotated[str, AfterValidator(_defined_as("data set"))]
+StrataName = Annotated[str, AfterValidator(_defined_as("strata"))]
+OneOrMore = BeforeValidator(_listed)
+Distinct = AfterValidator(_distinct)
+Crossing = Annotated[list[StrataName], Field(min_length=1), OneOrMore, Distinct]
+
+
+class ModelSettings(Settings):
+    file: Text
+    estimates: Text | None = None
+    data: Text | None = None
+    log_scale: bool | None = None
+
+
+class DataSettings(Settings):
+    file: Annotated[list[Text], Field(min_length=1), OneOrMore, Distinct]  # several files are merged
+
+
+class AnalyteSettings(Settings):
+    where: Text | None = None
+    unit: Text | None = None
+    log_scale: bool | None = None
+
+
+class StrataSettings(Settings):
+    column: Text | None = None
+    breaks: Annotated[list[float], Field(min_length=2)] | None = None
+    labels: Annotated[list[Text], Distinct] | None = None
+    groups: Annotated[dict[Text, Text], Field(min_length=1)] | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.column is None) == (self.groups is None):
+            raise ValueError("give either column or groups")
+        if self.groups and (self.breaks or self.labels):
+            raise ValueError("breaks and labels go with a column, not with groups")
+        if self.breaks and not all(low < high for low, high in pairwise(self.breaks)):
+            raise ValueError("each break must be greater than the one before")
+        if self.labels is not None and len(self.labels) != len(self.breaks or ()) - 1:
+            raise ValueError("give one label for each interval between breaks: one fewer than there are breaks")
+        return self
+
+
+class Limit(Settings):
+    """The values that are acceptable, both ends included."""
+
+    min: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    max: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    reason: Text | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met_and_missed(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError("give min, max or both")
+        if (-math.inf if self.min is None else self.min) > (math.inf if self.max is None else self.max):
+            raise ValueError("min must not be greater than max")
+        return self
+
+
+class CheckSettings(Settings):
+    """The keys that every kind of check takes. The reader fills in `name` and `model`."""
+
+    kind: str
+    name: Text
+    model: Annotated[list[ModelName], Field(min_length=1), OneOrMore, Distinct]
+    data: Annotated[list[DataName], Field(min_length=1), OneOrMore, Distinct] = [INTERNAL]
+    by: Annotated[list[Crossing], OneOrMore] = []  # an inner list crosses its strata
+    min_subjects: Annotated[int, Field(ge=1)] = 5
+    fail: dict[str, Limit] = {}
+    warn: dict[str, Limit] = {}
+    reason: Text | None = None
+    waiver: Text | None = None
+
+
+class SuiteSettings(Settings):
+    format_version: Literal[1] = 1
+    title: Text | None = None
+    seed: Annotated[int, Field(ge=0)] = 1
+    models: Annotated[dict[Text, ModelSettings], Field(min_length=1)]
+    data: dict[Text, DataSettings] = {}
+    analytes: dict[Text, AnalyteSettings] = {}
+    strata: dict[Text, StrataSettings] = {}
+    check: Annotated[list[dict[str, Any]], Field(min_length=1)]  # each is read by its kind
