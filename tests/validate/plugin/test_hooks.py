@@ -1,0 +1,107 @@
+import json
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+import validate.plugin  # pytester forgets modules that are first imported in a run, and compiled ones load only once
+import validate.report.html  # noqa: F401
+
+CHECK = '[[check]]\nkind = "conditioning"\nname = "{}"\n{}\n'
+LOW = "condition_number = { max = 2 }"
+PASSES, WARNS = CHECK.format("passes", ""), CHECK.format("warns", f"warn.{LOW}")
+FAILS, WAIVED = CHECK.format("fails", f"fail.{LOW}"), CHECK.format("excused", f'fail.{LOW}\nwaiver = "Agreed."')
+ERRS = CHECK.format("errs", "min_subjects = 100")
+
+
+@pytest.fixture
+def gate(pytester, folder, shipped_results):
+    def run(text, *options):
+        return pytester.runpytest("--pkvalid", folder.suite(text), "--pkvalid-report=out", *options)
+
+    return run
+
+
+def stored(pytester, name="out"):
+    return json.loads((pytester.path / name / "results.json").read_text())
+
+
+def test_failures_are_sentences_and_the_other_checks_go_on(gate, pytester):
+    result = gate(ERRS + FAILS + PASSES, "--junitxml=junit.xml")
+    result.assert_outcomes(passed=1, failed=2)
+    sentence = "The condition number (condition_number) is 4.*, above the limit of 2. *model final*all subjects*"
+    result.stdout.fnmatch_lines([sentence, "Verdict: fail.*"])
+    assert ".py" not in result.stdout.str()
+    assert result.ret == 1
+    assert [check["verdict"] for check in stored(pytester)["checks"]] == ["error", "fail", "pass"]
+    junit = ElementTree.parse(pytester.path / "junit.xml")
+    assert len(junit.findall(".//failure")) == 2
+    assert junit.find(".//property[@name='n_parameters']").get("value") == "6.0"
+
+
+def test_warnings_and_waivers_do_not_fail_the_gate(gate, pytester):
+    result = gate(PASSES + WARNS + WAIVED, "-W", "error")
+    assert result.ret == 0
+    assert result.parseoutcomes() == {"passed": 1, "warned": 1, "waived": 1}
+    assert stored(pytester)["verdict"] == "waived"
+
+
+@pytest.mark.parametrize(("options", "ran"), [(["-k", "passes"], 1), (["-x"], 1), (["-k", "nothing"], 0)])
+def test_a_narrowed_run_is_partial(gate, pytester, options, ran):
+    gate(FAILS + PASSES, *options)
+    results = stored(pytester)
+    assert (results["verdict"], len(results["checks"]), len(results["not_run"])) == ("partial", ran, 2 - ran)
+
+
+def test_collection_lists_each_stratum_and_computes_nothing(gate, pytester, monkeypatch):
+    monkeypatch.setattr("pkcore.fit", pytest.fail)
+    text = '[strata.s]\ngroups.a = "WT < 1"\n[[check]]\nkind = "npde"\nby = "s"'
+    result = gate(text, "--collect-only", "-q")
+    assert [line.split("::")[1] for line in result.outlines if "::" in line] == [
+        "npde[final-internal]",
+        "npde[final-internal-s=a]",
+    ]
+    assert not (pytester.path / "out").exists()
+
+
+def test_an_item_can_be_named_on_the_command_line(pytester, folder, shipped_results):
+    result = pytester.runpytest("--pkvalid", f"{folder.suite(FAILS + PASSES)}::passes[final-internal]")
+    result.assert_outcomes(passed=1)
+    result.stdout.fnmatch_lines(["Verdict: partial.*"])
+
+
+def test_usage_errors(gate, pytester):
+    pytester.makepyfile(test_other="def test_other(): pass")
+    (pytester.path / "taken").touch()
+    for result, words in [
+        (pytester.runpytest("--pkvalid"), "needs a suite"),
+        (pytester.runpytest("--pkvalid", "gone.toml"), "cannot be read"),
+        (pytester.runpytest("--pkvalid-report=out"), "need --pkvalid"),
+        (gate(PASSES + "wavier = 1"), "suite.toml, line 7"),
+        (gate(PASSES, "--pkvalid-report=taken"), "cannot be made"),
+    ]:
+        assert result.ret == pytest.ExitCode.USAGE_ERROR
+        assert words in result.stderr.str()
+
+
+def test_xdist_runs_every_check_of_suites_outside_the_root(pytester, folder):
+    suites = folder.suite(PASSES + WARNS, name="a.toml"), folder.suite(PASSES + FAILS, name="b.toml")
+    options = "-n", "2", f"--rootdir={pytester.path}", "--pkvalid-report=out"
+    result = pytester.runpytest_subprocess("--pkvalid", *suites, *options)
+    assert result.parseoutcomes() == {"passed": 2, "warned": 1, "failed": 1}
+    first, second = stored(pytester, "out/a"), stored(pytester, "out/b")
+    assert (first["verdict"], second["verdict"]) == ("warn", "fail")
+    assert [section["name"] for section in second["sections"]] == ["passes", "fails"]
+
+
+def test_an_unrelated_run_imports_nothing_of_ours(pytester):
+    pytester.makepyfile(
+        """
+        import sys
+
+        def test_modules():
+            assert "pytest_pkvalid" in sys.modules
+            assert not {"validate", "pkcore", "numpy"} & set(sys.modules)
+        """
+    )
+    pytester.run(sys.executable, "-m", "pytest", "-p", "no:hypothesispytest").assert_outcomes(passed=1)

@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pkcore.errors import ComputationError
+from validate.checks.npde import classic_tests
+from validate.statistics.npde import exchangeable_npde, npd, npde
+
+SUBJECTS = np.repeat(np.arange(4), [3, 1, 4, 2])
+
+
+def correlated(seed, replicates=60):
+    generator = np.random.default_rng(seed)
+    return np.exp(generator.normal(size=(4, replicates + 1))[SUBJECTS] + generator.normal(size=(10, replicates + 1)))
+
+
+@pytest.mark.parametrize(
+    ("case", "method"), [("cholesky", "cholesky"), ("inverse", "symmetric"), ("polar", "symmetric")]
+)
+def test_matches_the_r_package(oracles, case, method):
+    folder = oracles / "npde-reference"
+    theirs = pd.read_csv(folder / f"result_{case}.csv")
+    observed = theirs.DV.to_numpy()
+    simulated = pd.read_csv(folder / "simulated.csv.gz").DV.to_numpy().reshape(-1, len(theirs)).T
+    ours = {"npde": npde(observed, simulated, theirs.ID.to_numpy(), method), "npd": npd(observed, simulated)}
+    np.testing.assert_allclose(ours["npde"], theirs.npde, rtol=0, atol=1e-9)
+    for name, sample in ours.items():
+        summary = json.loads((folder / "summary.json").read_text())["cases"][case][name]
+        assert (sample.mean(), sample.var(ddof=1)) == pytest.approx((summary["mean"], summary["variance"]), abs=1e-9)
+        assert classic_tests(sample) == pytest.approx(
+            {
+                "p_mean_classic": summary["p_raw"]["t"],
+                "p_wilcoxon_classic": summary["p_raw"]["wilcoxon"],
+                "p_variance_classic": summary["p_raw"]["variance"],
+                "p_normality_classic": summary["p_raw"]["shapiro_wilk"],
+                "p_global_classic": summary["p_global_with_t"],
+            },
+            rel=1e-9,
+        )
+
+
+def test_npd_count_simulations_strictly_below_and_cap_the_extremes():
+    simulated = np.tile(np.arange(20.0), (3, 1))
+    assert npd(np.array([-1, 10, 99.0]), simulated) == pytest.approx([-1.959964, 0, 1.959964], abs=1e-6)
+
+
+def test_npde_see_a_departure_from_the_correlation_that_npd_miss():
+    generator = np.random.default_rng(1)
+    simulated = generator.normal(size=2000) + 0.1 * generator.normal(size=(2, 2000))
+    observed = np.array([0.5, -0.5])
+    assert np.abs(npd(observed, simulated)).max() < 0.6
+    assert npde(observed, simulated, np.zeros(2, int))[1] < -3
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.integers(0, 1000), st.sampled_from(["cholesky", "symmetric"]))
+def test_exchangeable_npde_do_not_know_which_data_set_was_observed(seed, method):
+    values = correlated(seed)
+    order = np.random.default_rng(seed).permutation(values.shape[1])
+    shuffled = values[:, order]
+    before = exchangeable_npde(values[:, 0], values[:, 1:], SUBJECTS, method)
+    np.testing.assert_array_equal(exchangeable_npde(shuffled[:, 0], shuffled[:, 1:], SUBJECTS, method), before[order])
+
+
+def test_tied_values_share_a_score():
+    scores = exchangeable_npde(np.zeros(1), np.array([[0, 0, 1.0, 2, -1, -2]]), np.zeros(1, int))
+    assert scores[:3, 0].tolist() == [0, 0, 0]
+
+
+def test_refuses_what_cannot_be_decorrelated():
+    values = correlated(0)
+    values[1] = 2 * values[0]
+    with pytest.raises(ComputationError, match="residual error"):
+        npde(values[:, 0], values[:, 1:], SUBJECTS)
+    with pytest.raises(ComputationError, match="more simulations"):
+        npde(values[:, 0], values[:, 1:4], SUBJECTS)

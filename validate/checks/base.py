@@ -1,0 +1,106 @@
+"""What a kind of check is. A check measures: it never grades and never draws."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from pkcore.arrays import Floats
+from pkcore.errors import InputError
+from validate.results.figures import Figure
+from validate.results.record import Criterion
+from validate.results.tables import Table
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.suite.schema import CheckSettings, Limit, OneOrMore, UnknownKey
+from validate.wording import suggestion
+
+
+@dataclass(frozen=True)
+class Metric:
+    label: str  # reads in "The ... is 3.2"
+    unit: str = ""
+    p_value: str | None = None  # if the metric is replicated: the metric that receives its calibrated p-value
+    two_sided: bool = True  # False: only high values count against the model
+    explained_by: str | None = None  # the replicated metric that a failure of this one should quote
+
+
+P_GLOBAL = {"p_global": Metric("calibrated global p-value")}  # every check with a calibrated p-value gets this too
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """What a check found in one cell."""
+
+    metrics: Mapping[str, float]  # NaN, or absent, where a metric cannot be computed
+    replicated: Mapping[str, Floats] = field(default_factory=dict)  # a metric in the data, then in each replicate
+    tables: Sequence[Table] = ()  # those of one name are joined over the cells
+    figures: Sequence[Figure] = ()
+    notes: Sequence[str] = ()
+
+
+def default(level: Literal["fail", "warn"], metric: str, *, reason: str, **limit: float) -> Criterion:
+    """`limit` is any of min, max and significance."""
+    return Criterion.model_validate({"level": level, "metric": metric, "reason": reason, "default": True, **limit})
+
+
+class Check(CheckSettings):
+    """A check on whole subjects. A subclass gives `kind` a default, and its further fields are its keys in a suite."""
+
+    title: ClassVar[str]
+    question: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]]
+    defaults: ClassVar[Sequence[Criterion]]
+
+    @abstractmethod
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        """Raises a PkError, with the reason, if that cannot be done."""
+
+    def method(self) -> str:
+        """What was done, in plain sentences for the report."""
+        return ""
+
+    def cases(self, case: Case) -> list[Case]:
+        """All that `measure` draws on. A check that compares models adds the others, by `case.with_model`."""
+        return [case]
+
+    def cells(self, case: Case) -> list[Cell]:
+        """Called while tests are collected, so it must not fit or simulate."""
+        return case.subject_cells(self.by)
+
+    def criteria(self) -> list[Criterion]:
+        """The limits that the suite writes, and only if it writes none, the defaults."""
+        written = [Criterion(level="fail", metric=name, **dict(limit)) for name, limit in self.fail.items()]
+        written += [Criterion(level="warn", metric=name, **dict(limit)) for name, limit in self.warn.items()]
+        return written or list(self.defaults)
+
+    @field_validator("fail", "warn")
+    @classmethod
+    def _known_metrics(cls, limits: dict[str, Limit]) -> dict[str, Limit]:
+        if unknown := [name for name in limits if name not in cls.metrics]:
+            raise UnknownKey(unknown[0], f'there is no metric "{unknown[0]}". {suggestion(unknown[0], cls.metrics)}')
+        return limits
+
+
+class ObservationCheck(Check):
+    """A check on observations, which judges each analyte apart."""
+
+    analyte: Annotated[list[str], OneOrMore] = []  # none: all
+
+    def cells(self, case: Case) -> list[Cell]:
+        present = [analyte.name for analyte in case.analytes() if analyte.name]
+        known = [*case.study.settings.analytes] or present
+        if unknown := [name for name in self.analyte if name not in known]:
+            raise InputError(f'There is no analyte "{unknown[0]}". {suggestion(unknown[0], known)}')
+        if self.analyte and set(self.analyte).isdisjoint(present):
+            raise InputError(f"{case.data.source} has no observations of {' or '.join(self.analyte)}.")
+        cells = case.observation_cells(self.by)
+        return [cell for cell in cells if not self.analyte or cell.analyte.name in self.analyte]
+
+
+class SimulationCheck(ObservationCheck):
+    """A check that sets the observations against replicates simulated from the model."""
+
+    simulations: Annotated[int, Field(ge=50)] = 1000

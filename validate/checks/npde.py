@@ -1,0 +1,158 @@
+"""Whether the observations look like the model's own simulations."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from pkcore.arrays import Floats, Mask
+from pkcore.errors import ComputationError
+from validate.checks import Measurement, Metric, SimulationCheck, default, register
+from validate.checks.base import P_GLOBAL
+from validate.results.figures import Axis, Band, Figure, Guide, Line, Panel, Points, histogram
+from validate.results.tables import Table
+from validate.statistics import classic
+from validate.statistics.npde import Decorrelation, exchangeable_npde, npd, npde
+from validate.study.analytes import Analyte
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.memo import once
+from validate.wording import count
+
+
+@dataclass(frozen=True, eq=False)
+class _Errors:
+    rows: Mask  # the observations that the other fields cover
+    mean: Floats  # of the simulations
+    npd: Floats
+    npde: Floats
+    exchangeable: Floats
+
+
+@register
+class Npde(SimulationCheck):
+    kind: str = "npde"
+    decorrelation: Decorrelation = "cholesky"
+
+    title = "Normalised prediction distribution errors"
+    question = "Do the observations look like data simulated from the model?"
+    metrics = {
+        "mean": Metric("mean NPDE", p_value="p_mean"),
+        "variance": Metric("variance of the NPDE", p_value="p_variance"),
+        "non_normality": Metric("departure from normality, 1 - W", p_value="p_normality", two_sided=False),
+        "p_mean": Metric("calibrated p-value of the mean", explained_by="mean"),
+        "p_variance": Metric("calibrated p-value of the variance", explained_by="variance"),
+        "p_normality": Metric("calibrated p-value of normality", explained_by="non_normality"),
+        **P_GLOBAL,
+        "p_mean_classic": Metric("classic p-value of the mean, by t-test"),
+        "p_wilcoxon_classic": Metric("classic p-value of the mean, by Wilcoxon test"),
+        "p_variance_classic": Metric("classic p-value of the variance"),
+        "p_normality_classic": Metric("classic p-value of normality"),
+        "p_global_classic": Metric("classic global p-value"),
+    }
+    defaults = (
+        default("fail", "mean", min=-0.2, max=0.2, significance=0.05, reason="A bias under 0.2 SD is a small one."),
+        default(
+            "fail", "variance", min=0.8, max=1.25, significance=0.05, reason="The SD is then within about 10% of 1."
+        ),
+        default("warn", "p_global", min=0.05, reason="Any departure beyond chance is worth a look."),
+    )
+
+    def method(self) -> str:
+        root = "Cholesky" if self.decorrelation == "cholesky" else "symmetric"
+        return (
+            f"The data were simulated {self.simulations} times. Each subject's observations of an analyte were "
+            f"decorrelated ({root} root of the simulated covariance) and turned into normal "
+            "scores of their ranks among the simulations. Under the model these have mean 0 and variance 1, and are "
+            "normal (W is the Shapiro-Wilk statistic). The classic tests take them to be independent, which they are "
+            "not, and so reject true models too often. The calibrated p-values compare each statistic with its "
+            "values in the simulated data sets; the global one is adjusted for all statistics, analytes and strata "
+            "of this check."
+        )
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        errors = _errors(case, cell.analyte, self.simulations, self.decorrelation)
+        chosen = cell.rows[errors.rows]
+        sample, exchangeable = errors.npde[chosen], errors.exchangeable.compress(chosen, axis=1)
+        if len(sample) < 3:
+            raise ComputationError("NPDE need at least 3 observations whose simulations vary.")
+        constant = cell.n_observations - len(sample)
+        whole = cell.stratum is None
+        return Measurement(
+            metrics={
+                "mean": sample.mean(),
+                "variance": sample.var(ddof=1),
+                "non_normality": 1 - float(classic.shapiro_wilk(sample)),
+                **classic_tests(sample),
+            },
+            replicated={
+                "mean": exchangeable.mean(axis=1),
+                "variance": exchangeable.var(axis=1, ddof=1),
+                # Equal scores have no W, and are as far from normal as can be.
+                "non_normality": 1 - np.nan_to_num(classic.shapiro_wilk(exchangeable), posinf=0),
+            },
+            tables=[_listing(case, errors)] if whole else [],
+            figures=[_figure(case, cell, errors, chosen, exchangeable)],
+            notes=[f"Left out: {count(constant, 'observation')} whose simulations do not vary."] if constant else [],
+        )
+
+
+def classic_tests(sample: Floats) -> dict[str, float]:
+    p = {
+        "p_mean_classic": classic.t_test(sample),
+        "p_variance_classic": classic.variance_test(sample),
+        "p_normality_classic": classic.shapiro_wilk_test(sample),
+    }
+    bonferroni = min(1.0, 3 * float(np.nanmin(list(p.values()))))
+    return p | {"p_global_classic": bonferroni, "p_wilcoxon_classic": classic.wilcoxon_test(sample)}
+
+
+@once
+def _errors(case: Case, analyte: Analyte, simulations: int, method: Decorrelation) -> _Errors:
+    case.require_continuous(analyte)
+    simulated = case.simulated(simulations, analyte.rows)
+    rows = analyte.rows.copy()
+    rows[rows] = varies = np.ptp(simulated, axis=1) > 0  # not so before the first dose, if the error is proportional
+    observed, simulated, subjects = case.column("DV")[rows], simulated[varies], case.subject[rows]
+    if not rows.any():
+        raise ComputationError("The simulations do not vary. NPDE need a model with random effects.")
+    return _Errors(
+        rows,
+        simulated.mean(axis=1),
+        npd(observed, simulated),
+        npde(observed, simulated, subjects, method),
+        exchangeable_npde(observed, simulated, subjects, method),
+    )
+
+
+def _listing(case: Case, errors: _Errors) -> Table:
+    results = {"EPRED": errors.mean, "NPD": errors.npd, "NPDE": errors.npde}
+    caption = "Each observation, with the mean of its simulations (EPRED)."
+    return Table.of("observations", caption, case.identify(errors.rows) | results, listing=True)
+
+
+def _figure(case: Case, cell: Cell, errors: _Errors, chosen: Mask, exchangeable: Floats) -> Figure:
+    sample, axis = errors.npde[chosen], Axis(label="NPDE")
+    grid = np.linspace(-3.5, 3.5, 71)
+    normal = Line(x=grid, y=np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), series=1, label="Standard normal")
+    guides = [Guide(y=0), Guide(y=-1.96, dashed=True), Guide(y=1.96, dashed=True)]
+    logged = case.log_scale()[cell.rows].any()
+    predicted = Axis(label="Mean simulated logarithm" if logged else cell.analyte.labelled("Mean of the simulations"))
+    times = case.column("TIME")[errors.rows][chosen]
+    panels = [
+        Panel(x=axis, y=Axis(label="Density"), layers=[histogram(sample, density=True), normal]),
+        _quantile_panel(sample, exchangeable[1:]),
+        Panel(x=Axis(label="Time"), y=axis, layers=[Points(x=times, y=sample), *guides]),
+        Panel(x=predicted, y=axis, layers=[Points(x=errors.mean[chosen], y=sample), *guides]),
+    ]
+    caption = "The distribution of the NPDE, and their course. About 95% should lie between the dashed lines."
+    return Figure(name="diagnostics", caption=caption, panels=panels)
+
+
+def _quantile_panel(sample: Floats, replicates: Floats) -> Panel:
+    quantiles = special.ndtri((np.arange(len(sample)) + 0.5) / len(sample))
+    shown = np.unique(np.searchsorted(quantiles, np.linspace(quantiles[0], quantiles[-1], 50)))
+    low, high = np.quantile(np.sort(replicates)[:, shown], [0.025, 0.975], axis=0)
+    band = Band(x=quantiles[shown], low=low, high=high, label="95% of simulations")
+    points = Points(x=quantiles, y=np.sort(sample))
+    return Panel(x=Axis(label="Normal quantile"), y=Axis(label="NPDE"), layers=[band, points, Guide()])

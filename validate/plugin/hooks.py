@@ -1,0 +1,133 @@
+"""The hooks of a run with --pkvalid.
+
+Findings travel on the test reports, as JSON, so the same code gathers them with and without pytest-xdist.
+"""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Generator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pytest
+
+from pkcore.errors import PkError
+from validate.plugin.nodes import CheckItem, SuiteFile
+from validate.progress import Tracker, bars, silent
+from validate.report import terminal, write_report
+from validate.results.record import Outcome, Results, Section, Verdict
+from validate.running import Run
+from validate.running.job import Job
+
+if TYPE_CHECKING:
+    from _pytest.terminal import TerminalReporter
+
+# Warnings are a status of their own: with warnings.warn, -W error would turn them into failures.
+_STATUS: dict[str, tuple[str, str, tuple[str, dict[str, bool]]]] = {
+    Verdict.WARN: ("warned", "w", ("WARN", {"yellow": True})),
+    Verdict.WAIVED: ("waived", "x", ("WAIVED", {"yellow": True})),
+    Verdict.ERROR: ("failed", "E", ("ERROR", {"red": True})),
+}
+
+
+class Plugin:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        self.is_worker = hasattr(config, "workerinput")
+        self.runs: dict[Path, Run] = {}
+        self.folders: dict[Path, Path] = {}
+        self.sent: set[Job] = set()
+        self.outcomes: defaultdict[Path, list[Outcome]] = defaultdict(list)
+        self.sections: defaultdict[Path, list[Section]] = defaultdict(list)
+        self.finished: list[tuple[Results, str | None]] = []
+
+    @pytest.hookimpl(tryfirst=True)  # before xdist starts its workers
+    def pytest_sessionstart(self) -> None:
+        here = self.config.invocation_params.dir
+        named = (argument.split("::")[0] for argument in self.config.args)
+        suites = sorted({Path(os.path.abspath(here / name)) for name in named if name.lower().endswith(".toml")})
+        if not suites:
+            raise pytest.UsageError("--pkvalid needs a suite to run, as in: pytest --pkvalid suite.toml")
+        threads = self.config.getoption("pkvalid_threads")
+        if threads is not None and threads < 1:
+            raise pytest.UsageError("--pkvalid-threads must be 1 or more.")
+        track = self._tracker()
+        try:
+            self.runs = {path: Run(path, threads, track) for path in suites}
+        except PkError as error:
+            raise pytest.UsageError(str(error)) from None
+        if (folder := self.config.getoption("pkvalid_report")) is not None and not self.config.option.collectonly:
+            self.folders = _report_folders(here / Path(folder).expanduser(), suites)
+
+    def _tracker(self) -> Tracker:
+        reporter = self.config.pluginmanager.get_plugin("terminalreporter")
+        if self.is_worker or reporter is None or not sys.stdout.isatty():
+            return silent
+        screen = os.fdopen(os.dup(sys.stdout.fileno()), "w")  # pytest captures the original during a test
+        self.config.add_cleanup(screen.close)
+        return bars(screen, lambda: self.config.get_terminal_writer().width_of_current_line)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if file_path not in self.runs:
+            return None
+        # Left to pytest, suites outside the root directory would share one id, and xdist would drop checks.
+        nodeid = Path(os.path.relpath(file_path, self.config.rootpath)).as_posix()
+        return SuiteFile.from_parent(parent, path=file_path, nodeid=nodeid, run=self.runs[file_path])
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report = yield
+        if isinstance(item, CheckItem) and item.outcome and report.when == "call":
+            vars(report)["pkvalid"] = {
+                "suite": str(item.path),
+                "verdict": item.outcome.verdict.value,
+                "outcome": item.outcome.model_dump_json(),
+                "section": None if item.job in self.sent else item.job.section().model_dump_json(),
+            }
+            self.sent.add(item.job)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if (found := getattr(report, "pkvalid", None)) and not self.is_worker:
+            suite = Path(found["suite"])
+            self.outcomes[suite].append(Outcome.model_validate_json(found["outcome"]))
+            if found["section"]:
+                self.sections[suite].append(Section.model_validate_json(found["section"]))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, object] | None:
+        return _STATUS.get(getattr(report, "pkvalid", {}).get("verdict", ""))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.is_worker or self.config.option.collectonly:
+            return
+        for path, run in self.runs.items():
+            folder = self.folders.get(path)
+            results = run.results(self.outcomes[path], self.sections[path], estimates=folder is not None)
+            try:
+                written = f"Report: {write_report(results, folder)}" if folder else None
+            except PkError as error:
+                written = f"No complete report was written. {error}"
+                session.exitstatus = pytest.ExitCode.USAGE_ERROR
+            self.finished.append((results, written))
+
+    def pytest_terminal_summary(self, terminalreporter: "TerminalReporter") -> None:
+        for results, written in self.finished:
+            terminalreporter.section(f"pkvalid: {results.title}")
+            for line, colour in terminal.summary(results):
+                terminalreporter.line(line, **({colour: True} if colour else {}))
+            if written:
+                terminalreporter.line(written)
+
+
+def _report_folders(folder: Path, suites: list[Path]) -> dict[Path, Path]:
+    """Several suites get a folder each. A folder that cannot be made is refused now, before the long work."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise pytest.UsageError(f"The report folder {folder} cannot be made ({error.strerror}).") from None
+    if len(suites) == 1:
+        return {suites[0]: folder}
+    common = os.path.commonpath(suites)
+    return {suite: folder / suite.relative_to(common).with_suffix("") for suite in suites}

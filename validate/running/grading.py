@@ -1,0 +1,71 @@
+"""The one place where numbers become verdicts."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from validate.checks import Check
+from validate.results.record import Criterion, Verdict
+from validate.running.calibrating import Reference
+from validate.wording import number
+
+
+@dataclass(frozen=True)
+class Grade:
+    verdict: Verdict
+    message: str = ""
+    breached: list[Criterion] = field(default_factory=list)
+
+
+def grade(check: Check, values: Mapping[str, float], reference: Reference) -> Grade:
+    criteria = check.criteria()
+    breached = [
+        c for c in criteria if _is_outside(values.get(c.metric, math.nan), c) and not _is_chance(check, c, reference)
+    ]
+    failed = [criterion for criterion in breached if criterion.level == "fail"]
+    unknown = dict.fromkeys(c.metric for c in criteria if math.isnan(values.get(c.metric, math.nan)))
+    sentences = [f"{_name(check, metric)} could not be computed, and it has a limit." for metric in unknown]
+    sentences += [_breach(check, criterion, values, reference) for criterion in failed or breached]
+    if unknown:
+        verdict = Verdict.ERROR
+    elif failed and check.waiver:
+        verdict, sentences = Verdict.WAIVED, [*sentences, f"Waived: {check.waiver}"]
+    else:
+        verdict = Verdict.FAIL if failed else Verdict.WARN if breached else Verdict.PASS
+    return Grade(verdict, " ".join(sentences), breached)
+
+
+def _is_outside(value: float, criterion: Criterion) -> bool:
+    return (criterion.min is not None and value < criterion.min) or (
+        criterion.max is not None and value > criterion.max
+    )
+
+
+def _is_chance(check: Check, criterion: Criterion, reference: Reference) -> bool:
+    expected = reference.expected.get(check.metrics[criterion.metric].explained_by or criterion.metric)
+    if criterion.significance is None or expected is None or expected.p_adjusted is None:
+        return False
+    return expected.p_adjusted >= criterion.significance
+
+
+def _breach(check: Check, criterion: Criterion, values: Mapping[str, float], reference: Reference) -> str:
+    metric, value, unit = criterion.metric, values[criterion.metric], check.metrics[criterion.metric].unit
+    below = criterion.min is not None and value < criterion.min
+    limit = criterion.min if below else criterion.max
+    digits = next((n for n in range(3, 17) if number(value, n) != number(limit, n)), 17)  # never "5, above 5"
+    sentence = (
+        f"{_name(check, metric)} is {number(value, digits)}{unit}, {'below' if below else 'above'} the "
+        f"{'warning ' if criterion.level == 'warn' else ''}limit of {limit:.15g}{unit}."
+    )
+    cause = reference.departure if metric == "p_global" else check.metrics[metric].explained_by or metric
+    if cause is None or cause not in reference.expected:
+        return sentence
+    expected, unit = reference.expected[cause], check.metrics[cause].unit
+    span = f"{number(expected.low)}{unit} to {number(expected.high)}{unit}"
+    if cause == metric:
+        return f"{sentence} A true model would give {span}."
+    return f"{sentence} {_name(check, cause)} is {number(values[cause])}{unit}, where a true model would give {span}."
+
+
+def _name(check: Check, metric: str) -> str:
+    return f"The {check.metrics[metric].label} ({metric})"

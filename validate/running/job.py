@@ -1,0 +1,115 @@
+"""One check on one model and data set. Its cells are measured together, because they are calibrated together."""
+
+import logging
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pkcore.errors import PkError
+from validate.checks import Check, Measurement
+from validate.results.record import WHOLE, Application, Item, MetricDescription, Outcome, Section, Verdict
+from validate.results.tables import stack
+from validate.running.calibrating import Reference, calibrate_together
+from validate.running.grading import Grade, grade
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.wording import count
+
+_SHOWN_ELSEWHERE = {"kind", "name", "model", "data", "fail", "warn", "reason", "waiver"}
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    check: Check
+    case: Case
+    cells: list[Cell]
+
+    @cached_property
+    def application(self) -> Application:
+        check, case = self.check, self.case
+        return Application(name=check.name, kind=check.kind, model=case.model_name, data=case.data_name)
+
+    def item(self, cell: Cell) -> Item:
+        return Item(**dict(self.application), analyte=cell.analyte.name, stratum=cell.stratum)
+
+    @cached_property
+    def measurements(self) -> dict[Cell, Measurement]:
+        """Of the cells that could be measured."""
+        return {cell: found for cell, found in self._attempts.items() if isinstance(found, Measurement)}
+
+    @cached_property
+    def _attempts(self) -> dict[Cell, Measurement | Grade]:
+        return {cell: self._attempt(cell) for cell in self.cells}
+
+    def _attempt(self, cell: Cell) -> Measurement | Grade:
+        least = self.check.min_subjects
+        if len(cell.subjects) < least:
+            reason = f"Too small to judge: {count(len(cell.subjects), 'subject')}, and min_subjects is {least}."
+            if all(len(other.subjects) < least for other in self.cells):
+                return Grade(Verdict.ERROR, f"{reason} That leaves this check nothing to judge.")
+            return Grade(Verdict.SKIPPED, reason)
+        try:
+            with np.errstate(all="ignore"):  # what is not a number is dealt with in grading
+                return self.check.measure(self.case, cell)
+        except PkError as error:
+            return Grade(Verdict.ERROR, str(error))
+        except Exception as error:  # a fault in one check must not stop the others
+            logging.getLogger("pkvalid").debug("%s failed", self.item(cell).label, exc_info=True)
+            cause = f"{type(error).__name__}: {error}"
+            return Grade(Verdict.ERROR, f"The check broke down ({cause}). --log-level=DEBUG shows where.")
+
+    @cached_property
+    def _references(self) -> dict[Cell, Reference]:
+        family = [(measurement, self.check.metrics) for measurement in self.measurements.values()]
+        return dict(zip(self.measurements, calibrate_together(family), strict=True))
+
+    def outcome(self, cell: Cell) -> Outcome:
+        found = self._attempts[cell]
+        known = dict(self.item(cell)) | {"n_subjects": len(cell.subjects), "n_observations": cell.n_observations}
+        if isinstance(found, Grade):
+            return Outcome(**known, **vars(found))
+        reference = self._references[cell]
+        values = {**found.metrics, **reference.p_values}
+        return Outcome(
+            **known,
+            **vars(grade(self.check, values, reference)),
+            metrics={name: values[name] for name in self.check.metrics if math.isfinite(values.get(name, math.nan))},
+            expected=reference.expected,
+            notes=[*found.notes, *self._unstratified(cell), *self.case.caveats()],
+        )
+
+    def _unstratified(self, cell: Cell) -> list[str]:
+        outside = {
+            name: int((cell.rows & ~np.logical_or.reduce(list(self.case.strata(name).values()))).sum())
+            for crossing in (self.check.by if cell.stratum is None else [])
+            for name in crossing
+        }
+        return [f'The strata "{name}" leave out {count(n, "observation")}.' for name, n in outside.items() if n]
+
+    def section(self) -> Section:
+        check = self.check
+        return Section(
+            **dict(self.application),
+            title=check.title,
+            question=check.question,
+            method=check.method(),
+            settings=check.model_dump(mode="json", exclude=_SHOWN_ELSEWHERE),
+            metrics={name: MetricDescription(label=m.label, unit=m.unit) for name, m in check.metrics.items()},
+            criteria=check.criteria(),
+            reason=check.reason,
+            waiver=check.waiver,
+            tables=stack(
+                [t.labelled(self._labels(cell)) for cell, found in self.measurements.items() for t in found.tables]
+            ),
+            figures=[
+                figure.model_copy(update={"analyte": cell.analyte.name, "stratum": cell.stratum})
+                for cell, found in self.measurements.items()
+                for figure in found.figures
+            ],
+        )
+
+    def _labels(self, cell: Cell) -> dict[str, str]:
+        analyte = {"analyte": cell.analyte.name} if cell.analyte.name else {}
+        return analyte | ({"stratum": cell.stratum or WHOLE} if self.check.by else {})

@@ -1,0 +1,95 @@
+"""A run of one suite, with or without pytest."""
+
+import shlex
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pkcore.errors import InputError
+from validate.checks import Check, kinds
+from validate.progress import Tracker, silent
+from validate.results.record import Outcome, Provenance, Results, Section, Verdict, worst
+from validate.running import summaries
+from validate.running.job import Job
+from validate.study.case import Case
+from validate.study.study import Study
+from validate.suite.reading import read_suite
+from validate.suite.schema import INTERNAL
+
+
+class Run:
+    """Making one reads every input, and raises InputError for a bad one. It fits and simulates nothing."""
+
+    def __init__(self, path: Path, threads: int | None = None, track: Tracker = silent) -> None:
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self.suite = read_suite(path, kinds())
+        self.study = Study(self.suite.settings, self.suite.source, threads, track)
+        self.jobs = [job for index, check in enumerate(self.suite.checks) for job in self._jobs(check, index)]
+        self._cases = list(dict.fromkeys(self._needed_cases()))
+        self._inputs = summaries.input_files(self.study, self._cases)
+        self._data = [summaries.describe_data(case) for case in self._cases]
+        names = dict.fromkeys(case.model_name for case in self._cases)
+        self._models = [summaries.describe_model(self.study, name) for name in names]
+
+    def _jobs(self, check: Check, index: int) -> Iterator[Job]:
+        for model in check.model:
+            for data in check.data:
+                case = self.study.case(model, data)
+                try:
+                    yield Job(check, case, check.cells(case))
+                except InputError as error:
+                    if error.source:
+                        raise
+                    raise self.suite.source.error(f'Check "{check.name}": {error.cause}', "check", index) from None
+
+    def _needed_cases(self) -> Iterator[Case]:
+        for job in self.jobs:
+            for case in job.check.cases(job.case):
+                if not case.is_given:
+                    yield case.internal
+                yield case
+
+    def results(self, outcomes: Iterable[Outcome], sections: Iterable[Section], estimates: bool = True) -> Results:
+        """Puts what was found in the suite's order. `estimates` adds the models' tables, which may take a while."""
+        planned = [job.item(cell) for job in self.jobs for cell in job.cells]
+        found = {outcome.identity: outcome for outcome in outcomes}
+        checks = [found[item.identity] for item in planned if item.identity in found]
+        not_run = [item for item in planned if item.identity not in found]
+        by_key = {section.key: section for section in sections}
+        jobs = [job for job in self.jobs if job.application.key in by_key]
+        used = {case.model_name for job in jobs for case in job.check.cases(job.case)} if estimates else set()
+        models = [
+            summaries.with_estimates(model, own, own in self._cases) if model.name in used else model
+            for model in self._models
+            for own in [self.study.case(model.name, INTERNAL)]
+        ]
+        return Results(
+            title=self.suite.title,
+            verdict=Verdict.PARTIAL if not_run else worst(outcome.verdict for outcome in checks),
+            provenance=self._provenance(),
+            checks=checks,
+            not_run=not_run,
+            models=models,
+            data=self._data,
+            sections=[by_key[job.application.key] for job in jobs],
+        )
+
+    def _provenance(self) -> Provenance:
+        return Provenance(
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=round(time.monotonic() - self._clock, 2),
+            command=shlex.join([Path(sys.orig_argv[0]).name, *sys.orig_argv[1:]]),
+            seed=self.suite.settings.seed,
+            platform=summaries.machine(),
+            versions=summaries.versions(),
+            inputs=self._inputs,
+            suite_text=self.suite.source.text,
+        )
+
+
+def run_suite(path: str | Path, *, threads: int | None = None, track: Tracker = silent) -> Results:
+    run = Run(Path(path), threads, track)
+    outcomes = [job.outcome(cell) for job in run.jobs for cell in job.cells]
+    return run.results(outcomes, [job.section() for job in run.jobs])
