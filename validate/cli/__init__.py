@@ -1,6 +1,7 @@
 """The `pkvalid` command. A subcommand is a module with a docstring, `configure(parser)` and `run(arguments)`."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ COMMANDS = ("fit", "predict", "simulate")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a model's title may not fit the terminal's encoding
     arguments = _parser().parse_args(argv)
     try:
         status: int = arguments.run(arguments)

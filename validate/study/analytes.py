@@ -7,7 +7,7 @@ import numpy as np
 
 import pkcore
 from pkcore.arrays import Floats, Mask
-from pkcore.model.graph import ZERO, Expr, column, constant, leaves, substitute, topological
+from pkcore.model.graph import ZERO, Expr, constant, leaves, substitute, topological
 from validate.study.conditions import observed_values
 from validate.suite.schema import AnalyteSettings
 from validate.suite.source import Source
@@ -53,30 +53,32 @@ def seen_analytes(model: pkcore.Model, data: pkcore.Dataset) -> list[Analyte]:
 
 def _marking_items(model: pkcore.Model, data: pkcore.Dataset) -> Iterator[tuple[str, Floats]]:
     observed = {name: values[data.observed] for name, values in data.columns.items()}
-    if "DVID" in observed:
-        yield "DVID", observed["DVID"]
     default = model.system.default_observation + 1 if model.system else 0
-    yield "CMT", np.where(observed["CMT"] == 0, default, np.abs(observed["CMT"]))
+    customary = {"DVID": observed["DVID"]} if "DVID" in observed else {}
+    customary["CMT"] = np.where(observed["CMT"] == 0, default, np.abs(observed["CMT"]))
+    yield from customary.items()
+    marked = any(len(np.unique(values)) > 1 for values in customary.values())
     same_subject = np.diff(data.subject[data.observed]) == 0
     for item in leaves([model.y], "column"):
         if item.key not in _NEVER_ANALYTES:
             values = observed[item.key]
-            if _chooses_response(model.y, item.key, np.unique(values), bool(np.diff(values)[same_subject].any())):
+            # An error of its own is weak evidence: a study or an occasion may have one too.
+            by_error = not marked and bool(np.diff(values)[same_subject].any())
+            if _chooses_response(model.y, item, np.unique(values), by_error):
                 yield item.key, values
 
 
-def _chooses_response(y: Expr, name: str, codes: Floats, varies_within_subjects: bool) -> bool:
-    """Whether y is a different quantity for different codes, and not merely one with other parameters or errors."""
+def _chooses_response(y: Expr, item: Expr, codes: Floats, by_error: bool) -> bool:
+    """Whether y is a different quantity for different codes, and not merely one with other parameters."""
     if len(codes) > MOST_ANALYTES or (codes != np.rint(codes)).any():
         return False
-    item, noiseless = column(name), dict.fromkeys(leaves([y], "eps"), ZERO)
+    noiseless = dict.fromkeys(leaves([y], "eps"), ZERO)
     forms = [form for code in codes if not _is_censored(form := substitute(y, {item: constant(code)}))]
     predictions = [substitute(form, noiseless) for form in forms]
     if len(set(predictions)) < 2:
         return False
-    return _switches(item, substitute(y, noiseless), predictions, "amount") or (
-        varies_within_subjects and _switches(item, y, forms, "eps")
-    )
+    by_amounts = _switches(item, substitute(y, noiseless), predictions, "amount")
+    return by_amounts or (by_error and _switches(item, y, forms, "eps"))
 
 
 def _switches(item: Expr, root: Expr, forms: list[Expr], kind: str) -> bool:
