@@ -42,7 +42,7 @@ class Covariance:
 
     @property
     def condition_number(self) -> float:
-        return float(self.eigenvalues[-1] / self.eigenvalues[0])
+        return float(self.eigenvalues[-1] / max(self.eigenvalues[0], np.finfo(float).eps))
 
     @property
     def errors(self) -> Estimates:
@@ -78,7 +78,11 @@ def covariance_matrix(
     inverse = _inverse(problem, (hessian + hessian.T) / 2, "R")
     if form == "R":
         return 2 * inverse
-    _inverse(problem, scores.T @ scores, "S")  # a singular S would give a sandwich with errors of zero
+    if problem.data.n_subjects <= len(hessian):
+        raise ComputationError(
+            f"there are no standard errors: {problem.data.n_subjects} subjects are too few for the sandwich estimate "
+            f"of {len(hessian)} parameters. Use the R matrix alone."
+        )
     return np.asarray(inverse @ scores.T @ scores @ inverse)
 
 
@@ -91,11 +95,6 @@ def _inverse(problem: Problem, matrix: Floats, name: str) -> Floats:
             p.name for p, weight in zip(problem.model.estimated, weights, strict=True) if weight > 0.3 * weights.max()
         ]
         fault = "is singular" if values[0] > -1e-5 else "is not positive definite, so this is no minimum"
-        if name == "S" and problem.data.n_subjects <= len(matrix):
-            raise ComputationError(
-                f"there are no standard errors: {problem.data.n_subjects} subjects are too few for the S matrix of "
-                f"{len(matrix)} parameters. Use the R matrix alone."
-            )
         raise ComputationError(f"there are no standard errors: the {name} matrix {fault}; see {', '.join(names)}")
     vectors = vectors / unit[:, None]
     return np.asarray(vectors / values @ vectors.T)

@@ -31,7 +31,7 @@ MESSAGES = {
     Status.CONVERGED: "The search converged to a minimum.",
     Status.BOUNDARY: "The search converged, with {at_bounds} at a bound.",
     Status.UNIDENTIFIABLE: "The search reached a stationary point, but the data do not determine {uninformed}.",
-    Status.STALLED: "The search stalled away from a minimum: the objective's slope promises {gain:.3g} more.",
+    Status.STALLED: "The search stalled: this is no minimum, as a Newton step would gain {gain:.3g}.",
 }
 
 
@@ -122,7 +122,10 @@ class Fit:
         if self.status is Status.EVALUATED:
             return "The model was evaluated at the given values."
         names = {"at_bounds": ", ".join(self.at_bounds), "uninformed": ", ".join(self.uninformed)}
-        return MESSAGES[self.status].format(**names, gain=self.remaining_gain)
+        message, subject = MESSAGES[self.status].format(**names, gain=self.remaining_gain), self._inspection.pinned_by
+        if self.status is Status.STALLED and subject is not None:
+            message += f" The objective of subject {self.data.ids[subject]:.15g} has a spike or a cliff here."
+        return message
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -31,6 +31,7 @@ class Inspection:
     uninformed: Mask  # alone, or only in combination with others
     gain: float  # of a Newton step
     way_down: Floats | None  # from a saddle
+    pinned_by: int | None  # a subject whose objective is far steeper or more sharply bent than all others together
 
     @property
     def status(self) -> Status:
@@ -52,17 +53,16 @@ def threaded(problem: Problem, threads: int | None) -> Iterator[core.Objective]:
 
 def first_point(problem: Problem, threads: int | None) -> core.Evaluation:
     """At the model's own values, with the coordinates scaled to suit the data."""
-    x, point = np.zeros(problem.coordinates.size), None
-    for _ in range(2):
+
+    def at_start(source: core.Evaluation | None) -> core.Evaluation:
         with threaded(problem, threads) as objective:
-            point = objective.evaluate(x, point)
+            point = objective.evaluate(np.zeros(problem.coordinates.size), source)
         if not np.isfinite(point.value):
-            subject = int(np.isinf(point.objectives[:-1]).argmax())
-            explain_failure(problem.model, problem.data, subject, fitting=True)
-        if point.x.size == 0 or _ or not problem.rescale(point.gradients[:-1]):
-            break
-    assert point
-    return point
+            explain_failure(problem.model, problem.data, int(np.isinf(point.objectives[:-1]).argmax()), fitting=True)
+        return point
+
+    point = at_start(None)
+    return at_start(point) if problem.rescale(point.gradients[:-1]) else point
 
 
 def with_deepest_modes(problem: Problem, objective: core.Objective, point: core.Evaluation) -> core.Evaluation:
@@ -89,30 +89,45 @@ def inspect(
     gain = 0.5 * np.sum(along**2 / abs(values).clip(100 * LEAST_EIGENVALUE))
     tangled = (abs(vectors[:, values < LEAST_EIGENVALUE]) > 0.2).any(axis=1)
     way_down = vectors[:, 0] / scales if len(values) and values[0] < SADDLE else None
-    return Inspection(curvature, at_bound, flat | tangled, float(gain), way_down)
+    bends = abs(curvature.by_subject[:-1]).max(axis=(1, 2), initial=0) if curvature else 0
+    sharpness = counts[:-1] * (bends + (point.gradients[:-1] ** 2).sum(axis=1))
+    pinned_by = int(sharpness.argmax()) if len(sharpness) > 2 and sharpness.max() > 0.9 * sharpness.sum() else None
+    return Inspection(curvature, at_bound, flat | tangled, float(gain), way_down, pinned_by)
 
 
 def minimise(
     problem: Problem, objective: core.Objective, point: core.Evaluation, report: Callable[[float], None]
 ) -> tuple[core.Evaluation, Inspection]:
     """Descends, and starts again for as long as a deeper mode, a saddle or the true curvature shows a way on."""
-    descent, hessian, last_value = core.Descent(objective), None, np.inf
-    tolerance = max(TOLERANCE, problem.noise)
+    descent, hessian, tolerance = core.Descent(objective), None, max(TOLERANCE, problem.noise)
+    ends: list[tuple[core.Evaluation, Inspection]] = []
     for rounds_left in reversed(range(ROUNDS)):
         descent.run(point, None, hessian, tolerance, ITERATIONS, report)
         point = with_deepest_modes(problem, objective, descent.point)
         if rounds_left and abs(point.value - descent.point.value) > STATIONARY:
-            hessian = descent.hessian.copy()
+            hessian = None
             continue
         found = inspect(problem, objective, point)
-        settled = found.gain < 20 * tolerance and found.way_down is None
-        if settled or not rounds_left or point.value > last_value - tolerance:
+        gained = point.value < min((end.value for end, _ in ends), default=np.inf) - tolerance
+        ends.append((point, found))
+        if not gained or (found.gain < 20 * tolerance and found.way_down is None):
             break
-        last_value = point.value
         hessian = made_positive(found.curvature.hessian) if found.curvature else None
-        if found.way_down is not None:
+        if found.pinned_by is not None:
+            point, hessian = _without_subject(objective, point, found.pinned_by, report), None
+        elif found.way_down is not None:
             point = _off_the_saddle(objective, point, found.way_down)
-    return point, found
+    return min(ends, key=lambda end: end[0].value + STATIONARY * (end[1].status is Status.STALLED))
+
+
+def _without_subject(
+    objective: core.Objective, point: core.Evaluation, subject: int, report: Callable[[float], None]
+) -> core.Evaluation:
+    """A fresh start, where the others would be without the subject whose objective has a spike or a cliff."""
+    descent = core.Descent(objective)
+    descent.run(point, 1.0 * (np.arange(len(point.etas)) != subject), None, STATIONARY, ITERATIONS, report)
+    moved = objective.evaluate(descent.point.x)
+    return moved if np.isfinite(moved.value) else point
 
 
 def _off_the_saddle(objective: core.Objective, point: core.Evaluation, direction: Floats) -> core.Evaluation:

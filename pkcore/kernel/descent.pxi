@@ -108,29 +108,12 @@ cdef class Descent:
         return 0
 
     cdef void update(self, const Point* trial, double length) noexcept nogil:
-        """BFGS with Powell's damping. Far from the minimum the first Hessian is much too large, so it is scaled."""
-        cdef int j, k, size = self.size
-        cdef double expected, found, scale = 1, share = 1
-        for k in range(size):
+        cdef int k
+        for k in range(self.size):
             self.move[k] *= length
             self.change[k] = trial.gradient[k] - self.gradient[k]
-        multiply(self.curvature, self.move, size, self.bent)
-        expected, found = dot(self.move, self.bent, size), dot(self.move, self.change, size)
-        if not expected > 0:
-            return
-        if self.gain > 2 and found < 0.7 * expected:
-            scale = max(0.3, found / expected)
-        if found < 0.2 * scale * expected:
-            share = 0.8 * scale * expected / (scale * expected - found)
-        for k in range(size):
-            self.change[k] = share * self.change[k] + (1 - share) * scale * self.bent[k]
-        found = dot(self.move, self.change, size)
-        for j in range(size):
-            for k in range(size):
-                self.curvature[j * size + k] = (
-                    scale * (self.curvature[j * size + k] - self.bent[j] * self.bent[k] / expected)
-                    + self.change[j] * self.change[k] / found
-                )
+        # Far from the minimum the first Hessian is much too large in every direction.
+        update_curvature(self.curvature, self.size, self.move, self.change, self.gain > 2, self.bent)
 
     cdef int descend(self, Point* first, Point* second, double tolerance, int iterations, report) except -1 nogil:
         cdef Point* trial

@@ -7,6 +7,9 @@ cdef enum:  # the outputs of a likelihood's program
     RESIDUAL, VARIANCE
     FIRST_LOADING  # with correlated residuals, one for each epsilon; then any term that is not Gaussian
 
+cdef enum:
+    SLOPES_ONLY = -1
+
 cdef struct Specification:
     const Program* program
     Inputs inputs
@@ -38,6 +41,11 @@ cdef struct Expansion:  # one subject's deviance around one point
     double* jets  # for each row, the residual's slopes by the etas, then the variance's
 
 
+cdef inline bint needs_pairs(const Specification* spec) noexcept nogil:
+    """For the information itself, which is then a second difference."""
+    return spec.method == LAPLACE or spec.n_loadings
+
+
 cdef int set_up_expansion(Expansion* e, Arena arena, const Specification* spec, Walk* walk) except -1:
     cdef int rows = spec.program.most_rows, q = spec.most_active, p = spec.inputs.n_directions
     e.spec, e.walk = spec, walk
@@ -62,7 +70,7 @@ cdef void walk_stencil(Expansion* e, const Stencil* s, const double* eta, int sh
 
 
 cdef void hold_variances(Expansion* e, int p, int shifted, double shift) noexcept nogil:
-    cdef Stencil s = Stencil(0, p, NULL)
+    cdef Stencil s = Stencil(0, p, NULL, False)
     cdef int row, i, count = 1 + e.spec.n_loadings
     if not e.spec.holds_variance:
         return
@@ -157,10 +165,10 @@ cdef void sum_deviance(Expansion* e) noexcept nogil:
 
 
 cdef bint expand(Expansion* e, const double* eta, int p, int shifted, double shift) noexcept nogil:
-    """Lays the stencil around `eta`, with p coordinates among its directions. False if any lane fails."""
+    """Lays the stencil around `eta`, with p coordinates among its directions, or SLOPES_ONLY. False if a lane fails."""
     cdef vec failed = splat(0)
     cdef int v
-    e.stencil.size = e.stencil.q + p
+    e.stencil.size, e.stencil.paired = e.stencil.q + max(p, 0), p != SLOPES_ONLY
     walk_stencil(e, &e.stencil, eta, shifted, shift)
     if e.spec.holds_variance:
         restore_variances(e)

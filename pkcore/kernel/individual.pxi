@@ -1,5 +1,7 @@
 # One subject's objective, and its gradient by the implicit function theorem: with no further search for the etas.
 
+cdef double LARGEST_CORRECTION = 1e-2  # beyond this the curvature is nearly singular, and no guide
+
 cdef struct Point:  # the objective at one place in the search
     double value
     double* x
@@ -74,13 +76,13 @@ cdef void remember(Mode* m, double* memory) noexcept nogil:
             cross[a * p + k] = curvature(&e.stencil, e.deviance, a, q + k) if e.stencil.size > q else 0
 
 
-cdef void warm_start(Mode* m, const double* memory, const double* moves) noexcept nogil:
-    """Sets z to the mode of the remembered quadratic under the new parameters."""
+cdef bint warm_start(Mode* m, const double* memory, const double* moves) noexcept nogil:
+    """Sets z to the mode of the remembered quadratic under the new parameters; false if it has none."""
     cdef int a, q = m.q, p = m.expansion.spec.inputs.n_directions
     cdef double reach
     memcpy(m.z, memory, q * sizeof(double))
     if not factor_curvature(m, memory + 2 * q, 1, 0):
-        return
+        return False
     multiply(m.root, m.z, q, m.eta)
     for a in range(q):
         m.gradient[a] = (
@@ -90,6 +92,7 @@ cdef void warm_start(Mode* m, const double* memory, const double* moves) noexcep
     reach = min(1, LONGEST_STEP / max_abs(m.step, q))
     for a in range(q if isfinite(m.decrement) else 0):
         m.z[a] += reach * m.step[a]
+    return True
 
 
 cdef bint search(Individual* s, const Request* request, const double* memory, int p) noexcept nogil:
@@ -97,13 +100,13 @@ cdef bint search(Individual* s, const Request* request, const double* memory, in
     cdef const Expansion* e = &m.expansion
     cdef double deepest = INFINITY
     cdef int a, start, final = 0 if request.n_other_starts else p
-    cdef bint found = False
+    cdef bint warm, found = False
     if memory:
-        warm_start(m, memory, request.moves)
-        found = find_mode(m, final, request.near, False)
+        warm = warm_start(m, memory, request.moves)
+        found = find_mode(m, final, warm and request.near, warm)
     if not found:
         memset(m.z, 0, m.q * sizeof(double))
-        found = find_mode(m, final, False, True)
+        found = find_mode(m, final, False, False)
     if not request.n_other_starts:
         return found
     for start in range(request.n_other_starts + 1):
@@ -113,9 +116,9 @@ cdef bint search(Individual* s, const Request* request, const double* memory, in
         if start < request.n_other_starts:
             for a in range(m.q):
                 m.z[a] = request.other_starts[start * e.spec.n_etas + e.active[a]]
-            found = find_mode(m, 0, False, True)
+            found = find_mode(m, 0, False, False)
     memcpy(m.z, s.best, m.q * sizeof(double))
-    return deepest < INFINITY and find_mode(m, p, True, False)
+    return deepest < INFINITY and find_mode(m, p, True, True)
 
 
 cdef bint linearise_at_zero(Mode* m, int p) noexcept nogil:
@@ -126,7 +129,7 @@ cdef bint linearise_at_zero(Mode* m, int p) noexcept nogil:
     if m.value == INFINITY:
         return False
     read_derivatives(m)
-    factor_descent(m, False)
+    factor_information(m)
     newton_step(m)
     for i in range(m.q * m.q):
         m.hessian[i] = 2 * m.information[i]
@@ -169,7 +172,7 @@ cdef double differentiate(Individual* s, const double* memory) noexcept nogil:
                 s.spread[a * q + b] += shift[a] * shift[b]
     if not factor_curvature(m, m.hessian, 1, 0):
         factor_curvature(m, m.information, 2, 0)
-    if spec.method != LAPLACE and not spec.n_loadings:
+    if not needs_pairs(spec):
         information_slopes(e, s.spread, s.slopes)
     elif not probe_information(e, m.eta, s.spread, q if first_order else 0, p, m.square, s.slopes):
         return INFINITY
@@ -194,7 +197,7 @@ cdef double differentiate(Individual* s, const double* memory) noexcept nogil:
                     (score + s.slopes[a] - dot(m.hessian + a * q, s.pull, q)) * memory[b]
                     - score * s.adjoint[b] + 2 * m.vector[b]
                 )
-    return correction
+    return max(-LARGEST_CORRECTION, min(LARGEST_CORRECTION, correction))
 
 
 cdef double subpopulation_objective(Individual* s, const Request* request, Py_ssize_t at) noexcept nogil:

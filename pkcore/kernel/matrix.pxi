@@ -76,6 +76,30 @@ cdef bint cholesky(const double* a, int n, double ridge, double* root) noexcept 
     return True
 
 
+cdef void update_curvature(
+    double* curvature, int n, const double* move, double* change, bint rescale, double* bent
+) noexcept nogil:
+    """BFGS with Powell's damping, from a move and the gradient's change over it. `bent` is scratch."""
+    cdef double expected, found, scale = 1, share = 1
+    cdef int j, k
+    multiply(curvature, move, n, bent)
+    expected, found = dot(move, bent, n), dot(move, change, n)
+    if not expected > 0:
+        return
+    if rescale and found < 0.7 * expected:
+        scale = max(0.3, found / expected)
+    if found < 0.2 * scale * expected:
+        share = 0.8 * scale * expected / (scale * expected - found)
+    for k in range(n):
+        change[k] = share * change[k] + (1 - share) * scale * bent[k]
+    expected, found = 1 / expected, 1 / dot(move, change, n)
+    for j in range(n):
+        for k in range(n):
+            curvature[j * n + k] = (
+                scale * (curvature[j * n + k] - bent[j] * bent[k] * expected) + change[j] * change[k] * found
+            )
+
+
 cdef void solve(const double* root, int n, double* x) noexcept nogil:
     cdef int i, k
     for i in range(n):

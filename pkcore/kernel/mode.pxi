@@ -2,6 +2,7 @@
 # inverted and a variance may be zero. The search minimises deviance + z'z by Newton steps with a line search.
 
 cdef enum:
+    MAX_APPROACH_STEPS = 30
     MAX_MODE_STEPS = 200
     MAX_HALVINGS = 14
 
@@ -20,15 +21,16 @@ cdef struct Mode:
     double* gradient  # of the deviance, by the etas
     double* hessian
     double* information
-    double* factor  # the Cholesky root of the last curvature in z
+    double* square  # the last curvature in z
+    double* factor  # its Cholesky root
     double* product
     double* vector
-    double* square
+    double* change
 
 
 cdef int set_up_mode(Mode* m, Arena arena, int q) except -1:
     m.z, m.trial, m.step, m.eta = arena.doubles(q), arena.doubles(q), arena.doubles(q), arena.doubles(q)
-    m.gradient, m.vector = arena.doubles(q), arena.doubles(q)
+    m.gradient, m.vector, m.change = arena.doubles(q), arena.doubles(q), arena.doubles(q)
     m.root, m.hessian, m.information = arena.doubles(q * q), arena.doubles(q * q), arena.doubles(q * q)
     m.factor, m.product, m.square = arena.doubles(q * q), arena.doubles(q * q), arena.doubles(q * q)
     return 0
@@ -45,21 +47,24 @@ cdef bint factor_curvature(Mode* m, const double* in_eta, double scale, double r
             total = 0
             for k in range(a, q):
                 total += m.root[k * q + a] * m.product[k * q + b]
-            m.square[a * q + b] = scale * total
-    return cholesky(m.square, q, 2 + ridge, m.factor)
+            m.square[a * q + b] = m.square[b * q + a] = scale * total
+        m.square[a * q + a] += 2 + ridge
+    return cholesky(m.square, q, 0, m.factor)
 
 
-cdef bint factor_descent(Mode* m, bint exact) noexcept nogil:
-    """The exact curvature if wanted and positive; else the information, damped until it is positive."""
+cdef void factor_information(Mode* m) noexcept nogil:
+    """Damped where it is not positive, as Laplace's may not be."""
     cdef double ridge = 0
-    if exact and factor_curvature(m, m.hessian, 1, 0):
-        return True
     information(&m.expansion, m.information)
     while not factor_curvature(m, m.information, 2, ridge) and ridge < INFINITY:
         ridge = 4 * ridge + 1
     if ridge:
         factor_curvature(m, m.information, 2, 2 * ridge)
-    return False
+
+
+cdef void factor_exact(Mode* m) noexcept nogil:
+    if not factor_curvature(m, m.hessian, 1, 0):
+        factor_information(m)
 
 
 cdef void newton_step(Mode* m) noexcept nogil:
@@ -83,7 +88,8 @@ cdef void read_derivatives(Mode* m) noexcept nogil:
     cdef int a
     for a in range(m.q):
         m.gradient[a] = slope(&m.expansion.stencil, m.expansion.deviance, a)
-    hessian_of(&m.expansion, m.expansion.deviance, 1, m.hessian)
+    if m.expansion.stencil.paired:
+        hessian_of(&m.expansion, m.expansion.deviance, 1, m.hessian)
 
 
 cdef bint line_search(Mode* m, int* p) noexcept nogil:
@@ -97,27 +103,59 @@ cdef bint line_search(Mode* m, int* p) noexcept nogil:
             m.z, m.trial, m.value = m.trial, m.z, value
             return True
         length *= 0.3
-        p[0] = 0
+        p[0] = min(p[0], 0)
     return False
 
 
-cdef bint find_mode(Mode* m, int directions, bint near, bint cold) noexcept nogil:
+cdef void approach(Mode* m, bint warm) noexcept nogil:
+    """Gets close to the mode on slopes alone, which take far fewer lanes than curvatures.
+
+    A warm search refines the curvature last factorised; a cold one trusts the information while it is far off.
+    """
+    cdef int a, p = SLOPES_ONLY, q = m.q, iteration
+    cdef double last_decrement = 0
+    for iteration in range(MAX_APPROACH_STEPS):
+        read_derivatives(m)
+        if not warm and (iteration == 0 or m.decrement > 1):
+            factor_information(m)
+        elif iteration:
+            multiply_transposed(m.root, m.gradient, q, m.change)
+            for a in range(q):
+                m.change[a] += 2 * m.z[a] + m.vector[a]
+                m.trial[a] = m.z[a] - m.trial[a]
+            update_curvature(m.square, q, m.trial, m.change, False, m.vector)
+            if not cholesky(m.square, q, 0, m.factor):
+                return
+        newton_step(m)
+        # The next decrement is guessed from how fast they have been falling.
+        if m.decrement * min(1, m.decrement / last_decrement if iteration else 1e-2) < 0.3 * m.tolerance + 1e-8:
+            for a in range(q):
+                m.z[a] += m.step[a]
+            m.decrement = 0
+            return
+        last_decrement = m.decrement
+        if not line_search(m, &p):
+            return
+
+
+cdef bint find_mode(Mode* m, int directions, bint near, bint warm) noexcept nogil:
     """From m.z. Ends expanded in all `directions` at m.z, with a last small step left in m.step."""
     cdef int p = directions if near else 0, _iteration
     cdef double last_decrement = INFINITY
     cdef bint settled
+    if not near and (warm or not needs_pairs(m.expansion.spec)):
+        m.value = try_point(m, m.z, SLOPES_ONLY)
+        if m.value == INFINITY:
+            return False
+        approach(m, warm)
+        p = directions if m.decrement < NEARLY_THERE else 0
     m.value = try_point(m, m.z, p)
     if m.value == INFINITY:
         return False
     for _iteration in range(MAX_MODE_STEPS):
         read_derivatives(m)
-        # Far from the mode the exact curvature misleads, and the information is the steadier guide.
-        factor_descent(m, not cold)
+        factor_exact(m)
         newton_step(m)
-        if cold and m.decrement < 1:
-            cold = False
-            factor_descent(m, True)
-            newton_step(m)
         settled = m.decrement < m.tolerance or 0.5 * last_decrement < m.decrement < 10 * m.expansion.spec.noise
         if settled and p == directions:
             return True
@@ -129,7 +167,6 @@ cdef bint find_mode(Mode* m, int directions, bint near, bint cold) noexcept nogi
     # No step helps: the mode lies on a kink, as where a lag time meets an observation.
     m.value = try_point(m, m.z, directions)
     read_derivatives(m)
-    factor_descent(m, True)
     memset(m.step, 0, m.q * sizeof(double))
     m.decrement = 0
     return m.value < INFINITY

@@ -148,7 +148,7 @@ cdef class Objective:
     cdef void add_prior(self, Point* target) noexcept nogil:
         cdef const Inputs* inputs = &self.likelihood.prior_inputs
         cdef Walk* w = &self.prior_space.walk
-        cdef Stencil stencil = Stencil(0, inputs.n_directions, NULL)
+        cdef Stencil stencil = Stencil(0, inputs.n_directions, NULL, False)
         cdef Py_ssize_t k, n = self.spec.program.n_subjects
         lay_inputs(w, &stencil, inputs, &self.population, -1, 0)
         walk(w, 0, NULL)

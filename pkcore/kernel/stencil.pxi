@@ -11,6 +11,7 @@ cdef struct Inputs:  # how a program's input registers follow the cells
 cdef struct Stencil:
     int q, size  # etas; all directions
     double* steps
+    bint paired  # without the pairs there are only slopes
 
 
 cdef inline int lanes_for(int q, int size) noexcept nogil:
@@ -25,7 +26,7 @@ cdef inline void set_direction(const Stencil* s, vec* row, int x, double up, dou
     cdef double* lanes = <double*>row
     cdef int other, lane
     lanes[1 + 2 * x], lanes[2 + 2 * x] = up, down
-    for other in range(s.size if x < s.q else s.q):
+    for other in range(0 if not s.paired else s.size if x < s.q else s.q):
         if other != x:
             lane = pair_lane(s, min(x, other), max(x, other))
             lanes[lane], lanes[lane + 1] = up, down
@@ -60,7 +61,7 @@ cdef void lay_inputs(
 ) noexcept nogil:
     """Centres the lanes on the population, moved by `shift` along the direction `shifted`, and on etas of zero."""
     cdef int i, cell, direction
-    use_lanes(w, lanes_for(s.q, s.size))
+    use_lanes(w, lanes_for(s.q if s.paired else 0, s.size))
     for i in range(w.program.n_inputs):
         cell, direction = inputs.cells[i], inputs.directions[i]
         if direction >= 0 and direction == shifted:
