@@ -96,6 +96,10 @@ def test_the_final_table_stands_where_no_iteration_agrees_with_it(read, text):
     assert (values["theta"][0], values["omega"][0]) == (2.35, [0.411, 0.0211, -0.0311])
 
 
+def test_a_value_that_moved_after_the_last_iteration_comes_from_the_table(read):
+    assert read(LISTING.replace("2.3456E+00", "2.3560E+00"))["theta"] == [2.35, *THETA[1:]]
+
+
 def test_json(read):
     assert read(json.dumps(VALUES | {"ofv": 1})) == VALUES
 
