@@ -12,6 +12,13 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
+def sentence(text: object) -> str:
+    """With a capital and a full stop, unless it begins with a file's name."""
+    words = str(text)
+    words = words[:1].upper() + words[1:] if words.split(" ")[0].isalpha() else words
+    return words if words.endswith((".", "?")) else f"{words}."
+
+
 def count(amount: int, noun: str) -> str:
     return f"{amount} {noun}{'' if amount == 1 else 's'}"
 

@@ -28,13 +28,8 @@ class PredictionError(SimulationCheck):
         **P_GLOBAL,
     }
     defaults = (
-        default(
-            "fail",
-            "mpe_excess",
-            min=-25,
-            max=25,
-            reason="Variability alone makes the MPE of a true model positive, so bias is what lies beyond that.",
-        ),
+        default("fail", "mpe_excess", min=-25, max=25, significance=0.05, reason="A bias that would matter in dosing."),
+        default("warn", "mpe_excess", min=-25, max=25, reason="As large, but these data cannot tell it from chance."),
     )
 
     def method(self) -> str:

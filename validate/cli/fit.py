@@ -13,7 +13,7 @@ import pkcore
 from pkcore.errors import ComputationError
 from validate.cli.inputs import add_inputs, read_inputs, tell
 from validate.progress import bars
-from validate.wording import count, number
+from validate.wording import count, number, sentence
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> int:
             with track("Covariance step"):
                 covariance = fit.covariance()
         except ComputationError as error:
-            tell([f"There are no standard errors. {error}"])
+            tell([sentence(error)])
 
     if arguments.json:
         fields = _fit_fields(fit) | _covariance_fields(covariance, attempted=not arguments.no_covariance)

@@ -11,7 +11,7 @@ import pkcore
 
 
 def add_inputs(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a NONMEM control stream")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a control stream, or a native .toml model")
     parser.add_argument("--data", type=Path, metavar="FILE", help="use this data file, not the one the model names")
     parser.add_argument("--estimates", type=Path, metavar="FILE", help="take the values from a .ext, .lst or JSON file")
     parser.add_argument("--threads", type=at_least(1), metavar="N", help="default: all usable cores")

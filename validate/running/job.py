@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from validate.running.calibrating import Reference, calibrate_together
 from validate.running.grading import Grade, grade
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.wording import count
+from validate.wording import count, sentence
 
 _SHOWN_ELSEWHERE = {"kind", "name", "model", "data", "fail", "warn", "reason", "waiver"}
 
@@ -54,7 +55,7 @@ class Job:
             with np.errstate(all="ignore"):  # what is not a number is dealt with in grading
                 return self.check.measure(self.case, cell)
         except PkError as error:
-            return Grade(Verdict.ERROR, str(error))
+            return Grade(Verdict.ERROR, sentence(error))
         except Exception as error:  # a fault in one check must not stop the others
             logging.getLogger("pkvalid").debug("%s failed", self.item(cell).label, exc_info=True)
             cause = f"{type(error).__name__}: {error}"
@@ -67,7 +68,7 @@ class Job:
 
     def outcome(self, cell: Cell) -> Outcome:
         found = self._attempts[cell]
-        known = dict(self.item(cell)) | {"n_subjects": len(cell.subjects), "n_observations": cell.n_observations}
+        known: dict[str, Any] = dict(self.item(cell), n_subjects=len(cell.subjects), n_observations=cell.n_observations)
         if isinstance(found, Grade):
             return Outcome(**known, **vars(found))
         reference = self._references[cell]

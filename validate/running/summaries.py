@@ -17,6 +17,7 @@ from validate.results.record import DataSummary, InputFile, ModelSummary
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.study import Study
+from validate.wording import sentence
 
 LIBRARIES = ("pkvalid", "numpy", "scipy", "pandas", "matplotlib", "pydantic", "pytest")
 
@@ -88,12 +89,12 @@ def with_estimates(summary: ModelSummary, case: Case, has_data: bool) -> ModelSu
     try:
         fit = case.fit()
     except PkError as error:
-        return summary.model_copy(update={"status": str(pkcore.Status.FAILED), "message": str(error)})
+        return summary.model_copy(update={"status": str(pkcore.Status.FAILED), "message": sentence(error)})
     notes = [*summary.notes, *fit.notes]
     try:
         parameters = _parameters(fit.model, case.covariance(fit))
     except PkError as error:
-        parameters, notes = _parameters(fit.model), [*notes, f"There are no standard errors. {error}"]
+        parameters, notes = _parameters(fit.model), [*notes, sentence(error)]
     found = {"status": str(fit.status), "message": fit.message, "ofv": fit.ofv, "tables": [parameters, _shrinkage(fit)]}
     return summary.model_copy(update=found | {"notes": list(dict.fromkeys(notes))})
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 import pkcore
-from pkcore.data.dataset import concatenate
 from validate.progress import Tracker, silent
 from validate.study.case import Case
 from validate.study.memo import once
@@ -39,7 +38,7 @@ class Study:
     def dataset(self, model: str, data: str, /) -> pkcore.Dataset:
         """Every data set is read by the model's layout and filters."""
         parts = [pkcore.read_data(self.stated_model(model), file) for file in self.data_files(model, data)]
-        return parts[0] if len(parts) == 1 else concatenate(parts)
+        return parts[0] if len(parts) == 1 else pkcore.concatenate(parts)
 
     def data_files(self, model: str, data: str) -> list[Path]:
         if data != INTERNAL:

@@ -12,8 +12,9 @@ def test_standard_errors_are_near_the_asymptotic_ones(shipped_results):
     assert shipped_results.outcomes(section)[0].metrics["success_rate"] == pytest.approx(100 * successful.mean())
 
 
-def test_a_parameter_that_rests_on_one_subject_fails(folder):
-    folder.model("model.ctl", {"APGR.LT.5": "ID.EQ.19"})
-    (outcome,) = folder.run('[[check]]\nkind = "bootstrap"\nsamples = 100').checks
+def test_a_warm_start_does_not_flatter_a_redundant_parameter(folder):
+    folder.model("model.ctl", {"THETA(1)*WT": "THETA(1)*THETA(4)*WT", "$OMEGA": "(0, 1)\n$OMEGA"})
+    (outcome,) = folder.run('[[check]]\nkind = "bootstrap"\nsamples = 40').checks
     assert outcome.verdict == "fail"
-    assert outcome.metrics["success_rate"] == pytest.approx(63, abs=15)  # the share of samples that draw that subject
+    assert outcome.metrics["success_rate"] < 20
+    assert "was not successful" in outcome.notes[0]

@@ -1,11 +1,12 @@
 import json
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 import validate.plugin  # pytester forgets modules that are first imported in a run, and compiled ones load only once
-import validate.report.html  # noqa: F401
+import validate.report.html
 
 CHECK = '[[check]]\nkind = "conditioning"\nname = "{}"\n{}\n'
 LOW = "condition_number = { max = 2 }"
@@ -39,10 +40,11 @@ def test_failures_are_sentences_and_the_other_checks_go_on(gate, pytester):
     assert junit.find(".//property[@name='n_parameters']").get("value") == "6.0"
 
 
-def test_warnings_and_waivers_do_not_fail_the_gate(gate, pytester):
-    result = gate(PASSES + WARNS + WAIVED, "-W", "error")
+def test_skips_warnings_and_waivers_do_not_fail_the_gate(gate, pytester):
+    small = '[strata.s]\ngroups.few = "ID < 3"\n'
+    result = gate(small + PASSES + 'by = "s"\n' + WARNS + WAIVED, "-W", "error")
     assert result.ret == 0
-    assert result.parseoutcomes() == {"passed": 1, "warned": 1, "waived": 1}
+    assert result.parseoutcomes() == {"passed": 1, "skipped": 1, "warned": 1, "waived": 1}
     assert stored(pytester)["verdict"] == "waived"
 
 
@@ -105,3 +107,12 @@ def test_an_unrelated_run_imports_nothing_of_ours(pytester):
         """
     )
     pytester.run(sys.executable, "-m", "pytest", "-p", "no:hypothesispytest").assert_outcomes(passed=1)
+
+
+def test_the_manuals_own_kind_runs_from_a_conftest(gate, pytester, folder, monkeypatch):
+    monkeypatch.setattr(validate.checks, "_kinds", dict(validate.checks.kinds()))
+    manual = (Path(__file__).parents[3] / "docs" / "checks.md").read_text("utf-8")
+    (folder.path / "conftest.py").write_text(manual.split("```python")[1].split("```")[0])
+    gate('[[check]]\nkind = "peak"\npercentile = 90').assert_outcomes(passed=1)
+    (check,) = stored(pytester)["checks"]
+    assert check["expected"]["peak"]["low"] < check["metrics"]["peak"] < check["expected"]["peak"]["high"]
