@@ -29,6 +29,7 @@ class SystemRegisters:
     dosing: list[list[int]]
     breakpoints: list[int]
     watched: list[int]
+    observed: list[bool]  # the compartments that an output reads
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,7 @@ class Program:
     cells: list[int]  # the key of the `cell` leaf that each input register stands for
     draws: list[Expr]  # likewise
     eta_rows: Mapping[int, Mask]
+    equations: list[Expr]  # all that the tapes compute
 
     @cached_property
     def engine(self) -> core.Engine:
@@ -81,7 +83,8 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     fresh |= bool(graph.leaves(per_record, "previous", "draw") or graph.leaves(everything, "segment_start"))
     drawn = events.walked if graph.leaves([*per_record, *needed.carried], "draw") else wanted
     schedule = events.schedule(needed.compartments, fresh, drawn)
-    return Program(assembler.code(), registers, system, dynamics, schedule, data, cells, draws, needed.eta_rows)
+    code = assembler.code()
+    return Program(code, registers, system, dynamics, schedule, data, cells, draws, needed.eta_rows, everything)
 
 
 def _with_inputs_numbered(needed: Selection, folder: Folder) -> tuple[Selection, Floats, list[int], list[Expr]]:
@@ -110,6 +113,7 @@ def _write_system(assembler: Assembler, needed: Selection, dynamics: Dynamics, w
     def unless_zero(name: str, roots: list[Expr]) -> list[int]:
         return [-1 if root is ZERO else at for root, at in zip(roots, assembler.write(name, roots), strict=True)]
 
+    observed = graph.leaves([*needed.outputs, *needed.carried], "amount")
     dosing = [
         [*(assembler.register(parts[name]) if name in parts else -1 for name in DOSING_DEFAULTS), accumulates]
         for parts, accumulates in zip(needed.dosing, dynamics.accumulates, strict=True)
@@ -120,4 +124,5 @@ def _write_system(assembler: Assembler, needed: Selection, dynamics: Dynamics, w
         dosing,
         [assembler.register(time) for time in needed.breakpoints],
         [assembler.register(node) for node in watched],
+        [graph.amount(i) in observed for i in range(len(dosing))],
     )

@@ -1,12 +1,14 @@
 """A model's likelihood on one data set, compiled for the kernel."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pkcore.arrays import Floats, Mask
 from pkcore.compiler import Folder, Program, compile_program
 from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
 from pkcore.estimation.coordinates import Coordinates
+from pkcore.estimation.shifts import find_shifts
 from pkcore.kernel import core
 from pkcore.model import graph, observation
 from pkcore.model.definition import Estimation, Model
@@ -48,6 +50,7 @@ class Problem:
         interacts = bool(graph.leaves([variance], "eta", "amount", "earlier_amount", "previous"))
         self.holds_variance = interacts and not estimation.interaction
         self._refuse_wrong_method(estimation, interacts, folder)
+        self.shifts = self._shifts()
         dynamics = self.program.dynamics
         self.noise = 1e-9 if dynamics.is_exact else 100 * dynamics.relative_tolerance
         self.likelihood = core.Likelihood(self, self.coordinates.cells)
@@ -99,6 +102,16 @@ class Problem:
         for _, span in spans(self.model.omega):
             active[:, span] = np.logical_or.accumulate(active[:, span][:, ::-1], axis=1)[:, ::-1]
         return active
+
+    def _shifts(self) -> NDArray[np.void]:
+        """For each eta, the theta that only shifts it. FO, and a variance held at etas of zero, tell the two apart."""
+        shifts = np.array([(-1, False, 0)] * len(self._omega_root), core.SHIFT)
+        if self.method != "FIRST_ORDER" and not self.holds_variance:
+            cells = {graph.leaf("input", i): cell for i, cell in enumerate(self.program.cells) if cell < self.n_thetas}
+            positive = {leaf: self.model.thetas[cell].lower >= 0 for leaf, cell in cells.items()}
+            for eta, (theta, ratio) in find_shifts(self.program.equations, positive).items():
+                shifts[eta] = (cells[theta], positive[theta], ratio)
+        return shifts
 
     def _compile_prior(self) -> Program:
         one = self.data.take(np.array([0]))

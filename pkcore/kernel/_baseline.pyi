@@ -11,6 +11,7 @@ from pkcore.arrays import Floats
 OPCODES: dict[str, int]
 RECORD: np.dtype[np.void]
 CELL: np.dtype[np.void]
+SHIFT: np.dtype[np.void]
 MAX_PENDING: int
 
 class Link(IntEnum):

@@ -5,6 +5,7 @@ cpdef enum Link:
     IDENTITY, EXPONENTIAL_FROM, LOGISTIC, HYPERBOLIC
 
 CELL = np.dtype([("coordinate", "i4"), ("link", "i4"), ("origin", "f8"), ("scale", "f8"), ("a", "f8"), ("b", "f8")])
+SHIFT = np.dtype([("cell", "i4"), ("by_factor", "i4"), ("ratio", "f8")])
 
 cdef double STEP = 3e-4  # of every finite difference: in a coordinate, or in an eta's standard deviations
 
@@ -12,6 +13,11 @@ cdef struct Cell:
     int coordinate  # -1 if fixed
     int link
     double origin, scale, a, b
+
+cdef struct Shift:  # of an eta, by a theta that does nothing else
+    int cell  # -1 if there is none
+    int by_factor
+    double ratio
 
 cdef struct Population:
     double* values
@@ -60,3 +66,15 @@ cdef void place(Population* population, const Cell* cells, int count, const doub
             at = x[cells[i].coordinate]
             population.values[i], population.slopes[i] = cell_value(cells + i, at), cell_slope(cells + i, at)
             population.up[i], population.down[i] = cell_value(cells + i, at + STEP), cell_value(cells + i, at - STEP)
+
+
+cdef inline double shift_between(const Shift* shift, const Cell* cells, const double* old, const double* new) noexcept nogil:
+    if shift.cell < 0:
+        return 0
+    cdef const Cell* cell = cells + shift.cell
+    cdef double before = cell_value(cell, old[cell.coordinate]), after = cell_value(cell, new[cell.coordinate])
+    return shift.ratio * (log(after / before) if shift.by_factor else after - before)
+
+
+cdef inline double shift_slope(const Shift* shift, const Population* population) noexcept nogil:
+    return shift.ratio * population.slopes[shift.cell] / (population.values[shift.cell] if shift.by_factor else 1)

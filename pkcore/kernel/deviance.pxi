@@ -23,6 +23,7 @@ cdef struct Specification:
     const double* least_spreads  # so that an eta's step does not vanish with its variance
     int n_etas, most_active, n_subpopulations
     const Cell* cells
+    const Shift* shifts  # by eta
     int n_cells, omega_cells, n_coordinates
     double noise  # that the solver leaves in one subject's deviance
 

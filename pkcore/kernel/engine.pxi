@@ -34,7 +34,7 @@ cdef class Engine:
         p.derivatives, p.partials = arena.integers(system.derivatives), arena.integers(system.partials)
         p.breakpoints, p.n_breakpoints = arena.integers(system.breakpoints), len(system.breakpoints)
         p.watched, p.n_watched = arena.integers(system.watched), len(system.watched)
-        p.dosing = <Dosing*>arena.integers(system.dosing)
+        p.dosing, p.observed = <Dosing*>arena.integers(system.dosing), arena.integers(system.observed)
         p.groups, p.n_groups = <Group*>arena.integers(dynamics.groups), len(dynamics.groups)
         p.solver, p.reads_time = Solver[dynamics.solver], dynamics.reads_time
         p.has_constant_terms = max(system.derivatives, default=-1) >= 0

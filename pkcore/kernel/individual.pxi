@@ -17,7 +17,7 @@ cdef struct Request:
     const Point* source  # null for a cold start
     Point* target
     const double* weights
-    const double* moves  # from the source, by direction
+    const double* moves  # from the source: by direction, then the shift of each eta
     const double* other_starts  # in z, to look for a deeper mode
     int n_other_starts
     double tolerance
@@ -83,7 +83,8 @@ cdef bint warm_start(Mode* m, const double* memory, const double* moves) noexcep
     memcpy(m.z, memory, q * sizeof(double))
     if not factor_curvature(m, memory + 2 * q, 1, 0):
         return False
-    multiply(m.root, m.z, q, m.eta)
+    for a in range(q):
+        m.eta[a] = dot(m.root + a * q, m.z, q) + moves[p + m.expansion.active[a]]
     for a in range(q):
         m.gradient[a] = (
             memory[q + a] + dot(memory + (2 + a) * q, m.eta, q) + dot(memory + q * (2 + q) + a * p, moves, p)
@@ -161,7 +162,7 @@ cdef double differentiate(Individual* s, const double* memory) noexcept nogil:
     cdef int a, b, k, cell, q = m.q, p = spec.inputs.n_directions
     cdef bint first_order = spec.method == FIRST_ORDER
     cdef double* shift = m.trial
-    cdef double correction, score
+    cdef double correction, score, by_eta
     memset(s.gradient, 0, spec.n_coordinates * sizeof(double))
     for k in range(p):
         s.gradient[spec.inputs.coordinates[k]] = slope(&e.stencil, e.deviance, q + k)
@@ -189,13 +190,16 @@ cdef double differentiate(Individual* s, const double* memory) noexcept nogil:
             s.gradient[spec.inputs.coordinates[k]] += memory[q * (2 + q) + a * p + k] * (shift[a] - s.pull[a])
     for a in range(q):
         score = m.gradient[a] + dot(m.hessian + a * q, shift, q)
+        by_eta = score + s.slopes[a] - dot(m.hessian + a * q, s.pull, q)
+        cell = spec.shifts[e.active[a]].cell
+        if cell >= 0:
+            s.gradient[spec.cells[cell].coordinate] = by_eta * shift_slope(spec.shifts + e.active[a], e.population)
         multiply_transposed(s.half_spread, m.information + a * q, q, m.vector)
         for b in range(a + 1):
             cell = spec.omega_cells + e.active[a] * spec.n_etas + e.active[b]
             if spec.cells[cell].coordinate >= 0:
                 s.gradient[spec.cells[cell].coordinate] += e.population.slopes[cell] * (
-                    (score + s.slopes[a] - dot(m.hessian + a * q, s.pull, q)) * memory[b]
-                    - score * s.adjoint[b] + 2 * m.vector[b]
+                    by_eta * memory[b] - score * s.adjoint[b] + 2 * m.vector[b]
                 )
     return max(-LARGEST_CORRECTION, min(LARGEST_CORRECTION, correction))
 
@@ -215,7 +219,7 @@ cdef double subpopulation_objective(Individual* s, const Request* request, Py_ss
     value = m.value - 0.5 * m.decrement + log_determinant(s)
     if request.with_gradient and value < INFINITY:
         value += differentiate(s, request.target.memory + at)
-    return value if isfinite(value + dot(s.gradient, s.gradient, spec.n_coordinates * (p > 0))) else INFINITY
+    return value if isfinite(value + dot(s.gradient, s.gradient, spec.n_coordinates * request.with_gradient)) else INFINITY
 
 
 cdef void evaluate_subject(Individual* s, const Request* request, int subject) noexcept nogil:

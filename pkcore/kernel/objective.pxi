@@ -15,7 +15,7 @@ cdef class Likelihood:
         cdef Arena arena = Arena()
         self.arena, self.engine = arena, problem.program.engine
         coordinates = cells["coordinate"]
-        spec.program, spec.inputs = &self.engine.program, self.inputs_of(problem.program, coordinates)
+        spec.program, spec.inputs = &self.engine.program, self.inputs_of(problem.program, coordinates, problem.shifts["cell"])
         spec.method, spec.holds_variance = Method[problem.method], problem.holds_variance
         spec.has_other_term, spec.n_loadings = problem.has_other_term, problem.n_loadings
         spec.group_sizes, spec.largest_group = arena.integers(problem.group_sizes), problem.group_sizes.max(initial=0)
@@ -25,13 +25,14 @@ cdef class Likelihood:
         spec.n_etas, spec.most_active = problem.active.shape[1], counts.max()
         spec.n_subpopulations, spec.noise = problem.n_subpopulations, problem.noise
         spec.cells, spec.n_cells, spec.omega_cells = <Cell*>arena.hold(cells, CELL), len(cells), problem.n_thetas
+        spec.shifts = <Shift*>arena.hold(problem.shifts, SHIFT)
         spec.n_coordinates = coordinates.max(initial=-1) + 1
         self.leading = arena.integers([np.argmax(coordinates == k) for k in range(spec.n_coordinates)])
         if problem.prior:
-            self.prior, self.prior_inputs = problem.prior.engine, self.inputs_of(problem.prior, coordinates)
+            self.prior, self.prior_inputs = problem.prior.engine, self.inputs_of(problem.prior, coordinates, ())
 
-    cdef Inputs inputs_of(self, program, coordinates) except *:
-        read = coordinates[program.cells].tolist()
+    cdef Inputs inputs_of(self, program, coordinates, without_lanes) except *:
+        read = [-1 if cell in without_lanes else coordinates[cell] for cell in program.cells]
         moving = sorted(set(read) - {-1})
         directions = [-1 if coordinate < 0 else moving.index(coordinate) for coordinate in read]
         return Inputs(
@@ -127,7 +128,7 @@ cdef class Objective:
         self.likelihood, self.spec, self.pool, self.arena = likelihood, &likelihood.spec, pool, arena
         self.worker, self.helpers, self.threaded = Worker(likelihood), [Worker(likelihood) for _ in range(helpers)], helpers
         self.population = Population(arena.doubles(n), arena.doubles(n), arena.doubles(n), arena.doubles(n))
-        self.moves = arena.doubles(self.spec.inputs.n_directions)
+        self.moves = arena.doubles(self.spec.inputs.n_directions + self.spec.n_etas)
         self.request.population, self.request.moves = &self.population, self.moves
         if likelihood.prior:
             self.prior_space = workspace_for(&likelihood.prior.program, lanes_for(0, likelihood.prior_inputs.n_directions))
@@ -168,6 +169,8 @@ cdef class Objective:
         if source:
             for k in range(spec.inputs.n_directions):
                 self.moves[k] = target.x[spec.inputs.coordinates[k]] - source.x[spec.inputs.coordinates[k]]
+            for k in range(spec.n_etas):
+                self.moves[spec.inputs.n_directions + k] = shift_between(spec.shifts + k, spec.cells, source.x, target.x)
             for k in range(spec.n_coordinates):
                 furthest = max(furthest, fabs(target.x[k] - source.x[k]))
         self.request.source, self.request.target, self.request.near = source, target, furthest < 0.015

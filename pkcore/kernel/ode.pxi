@@ -7,13 +7,15 @@ cpdef enum Solver:
 cdef enum:
     MAX_STEPS = 100000  # between two events
 
-# Amounts this far below their compartment's peak are held to an absolute error.
-cdef double TAIL = 1e-6
+# Amounts this far below their compartment's peak are held to an absolute error. An unobserved compartment matters
+# only through the observed ones, whose own error control sees it.
+cdef double OBSERVED_TAIL = 1e-6, UNOBSERVED_TAIL = 1e-2
 
 cdef struct Ode:
     Stepper stepper
     Solver method
     double relative, absolute
+    const int* observed  # by compartment
     bint reads_time
     bint running  # clear it when the amounts, inputs or parameters change
     bint stiff, stepped_stiffly
@@ -57,6 +59,11 @@ cdef void begin(Ode* o, const vec* amounts, const vec* now, double span) noexcep
         o.next_step = 2 * o.first_step if o.first_step else 0.05 * span
 
 
+cdef inline vec tolerance_at(const Ode* o, int compartment, int at, vec size) noexcept nogil:
+    cdef double tail = OBSERVED_TAIL if o.observed[compartment] else UNOBSERVED_TAIL
+    return o.relative * (size + tail * o.peaks[at]) + o.absolute
+
+
 cdef double worst_excess(Ode* o) noexcept nogil:
     cdef Stepper* s = &o.stepper
     cdef int i, v, at
@@ -65,8 +72,8 @@ cdef double worst_excess(Ode* o) noexcept nogil:
         worst = splat(0)
         for i in range(s.n):
             at = i * s.width + v
-            size = vmax(vabs(s.after[at]), vabs(s.before[at])) + TAIL * o.peaks[at]
-            ratio = vabs(s.error[at]) / (o.relative * size + o.absolute)
+            size = vmax(vabs(s.after[at]), vabs(s.before[at]))
+            ratio = vabs(s.error[at]) / tolerance_at(o, i, at, size)
             worst = vmax(worst, blend(finite(ratio + size), ratio, splat(1e10)))
         o.excess[v] = blend(o.alive[v], worst, splat(0))
     return row_max(o.excess, s.width, 1)

@@ -80,7 +80,7 @@ cdef double mismatch(Walk* w, const vec* guess, const vec* image, vec* by_lane) 
     for i in range(w.n):
         for v in range(w.width):
             at = i * w.width + v
-            size = w.ode.relative * (vabs(image[at]) + TAIL * w.ode.peaks[at]) + w.ode.absolute
+            size = tolerance_at(&w.ode, i, at, vabs(image[at]))
             by_lane[v] = vmax(by_lane[v], vabs(image[at] - guess[at]) / size)
     return row_max(by_lane, w.width, 1)
 

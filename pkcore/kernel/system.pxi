@@ -30,6 +30,7 @@ cdef struct Program:
     const int* partials
     const int* breakpoints
     const int* watched  # all that the solver reads and the record tape writes
+    const int* observed
     const Dosing* dosing
     const Group* groups
     int n_groups

@@ -35,7 +35,7 @@ cdef Workspace workspace_for(const Program* p, int lanes):
         set_up_linear(&w.linear, arena, n, width, p.groups, p.n_groups if p.solver == CLOSED_FORM else 0)
         return space
     set_up_ode(&w.ode, arena, n, width)
-    w.ode.method, w.ode.reads_time = p.solver, p.reads_time
+    w.ode.method, w.ode.reads_time, w.ode.observed = p.solver, p.reads_time, p.observed
     w.ode.relative, w.ode.absolute = p.relative_tolerance, p.absolute_tolerance
     w.ode.stepper.context, w.ode.stepper.derivative, w.ode.stepper.jacobian = w, derivative_field, jacobian_field
     return space
