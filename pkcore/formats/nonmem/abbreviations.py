@@ -28,7 +28,7 @@ class Abbreviations:
         self.arrays: dict[str, tuple[int, ...]] = {}
         self.declared: set[str] = set()
         self._items = items
-        self._replacements: dict[str, str] = {}
+        self._replacements = {"A_INITIAL": "A_0", "A_0FLAG": "A_0FLG"}  # NM-TRAN's own synonyms
         for record in stream.all("ABBREVIATED"):
             self._read(record)
 
@@ -53,7 +53,8 @@ class Abbreviations:
     def _read(self, record: Record) -> None:
         for match, line in record.matches(_CLAUSE):
             if match["left"]:
-                self._replace(*(unquoted(match[side]).upper().replace(" ", "") for side in ("left", "right")), line)
+                left, right = (unquoted(match[side]).upper().replace(" ", "") for side in ("left", "right"))
+                self._replace(left, right, line)
             elif match["declared"] is not None:
                 self._declare(match["declared"].upper(), line)
             else:

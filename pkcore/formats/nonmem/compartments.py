@@ -79,7 +79,7 @@ def _subroutines(stream: Stream) -> dict[str, float]:
                 settings["TRANS" if match[1] == "TRAN" else match[1]] = int(match[2])
             elif match := re.fullmatch(r"((?:SS)?A?TOLC?)=?([\d.]+)", text):
                 settings[match[1]] = min(number(match[2], option.line), 99)
-            elif option.name != "OTHER" and text not in ("DP", "DOUBLE", "SUBROUTINES=DP"):
+            elif option.name != "OTHER" and text not in ("DP", "DOUBLE", "SUBROUTINES=DP", "DES=COMPACT", "DES=FULL"):
                 raise unsupported(f"$SUBROUTINES {text}", option.line, "Write the model in abbreviated code.")
     return settings
 

@@ -25,20 +25,9 @@ _DATES = ("DATE", "DAT1", "DAT2", "DAT3")
 _REFUSED_ITEMS = ("CALL", "CONT", "RAW_", "MRG_", "RPT_", "REPL_", "XVID1", "XVID2", "XVID3", "XVID4", "XVID5")
 _RESERVED = (*EVENT_ITEMS, *_DATES, *_REFUSED_ITEMS, "DV", "L1")
 
-_PASSED_OVER = (
-    "WIDE",
-    "NOWIDE",
-    "CHECKOUT",
-    "CHECKDATA",
-    "LRECL",
-    "REWIND",
-    "NOREWIND",
-    "NOOPEN",
-    "BLANKOK",
-    "NOFDATACSV",
-)
+_FLAGS = ("WIDE", "NOWIDE", "CHECKOUT", "CHECKDATA", "REWIND", "NOREWIND", "NOOPEN", "BLANKOK", "NOFDATACSV")
 _COUNTS = ("RECORDS", "NRECORDS", "RECS", "NRECS")
-_OPTIONS = ("IGNORE", "ACCEPT", "NULL", "LAST20", "TRANSLATE", *_COUNTS, *_PASSED_OVER)
+_OPTIONS = ("IGNORE", "ACCEPT", "NULL", "LAST20", "TRANSLATE", "LRECL", *_COUNTS, *_FLAGS)
 _REFUSED_OPTIONS = ("MISDAT", "REPL", "PRED_IGNORE_DATA")
 
 _Operator = Literal["==", "!=", "<", "<=", ">", ">="]
@@ -113,7 +102,7 @@ def _options(record: Record, start: int) -> list[Option]:
     """With full names, and with the = that NM-TRAN lets users leave out."""
     options: list[Option] = []
     for option in record.options(start):
-        if options and not options[-1].value and options[-1].name not in _PASSED_OVER:
+        if options and not options[-1].value and options[-1].name not in _FLAGS:
             options[-1] = options[-1]._replace(value=option.name)
             continue
         if not option.name:

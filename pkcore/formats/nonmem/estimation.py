@@ -34,54 +34,78 @@ _PASSED_OVER = """
     NONINFETA NOSUB NOTITLE NUMERICAL NONUMERICAL NUMDER OACCEPT OPTMAP ORDER OSAMPLE_M1 OSAMPLE_M2 OSAMPLE_M3
     PACCEPT PHITYPE PSAMPLE_M1 PSAMPLE_M2 PSAMPLE_M3 PSCALE_MAX PSCALE_MIN RANMETHOD REPEAT NOREPEAT REPEAT1
     NOREPEAT1 REPEAT2 NOREPEAT2 SADDLE_HESS SADDLE_RESET SEED SELECT SORT NOSORT STDOBJ TBLN THIN THETABOUNDTEST
-    NOTHETABOUNDTEST OMEGABOUNDTEST NOOMEGABOUNDTEST SIGMABOUNDTEST NOSIGMABOUNDTEST TBT NOTBT OBT NOOBT SBT NOSBT
+    NOTHETABOUNDTEST OMEGABOUNDTEST NOOMEGABOUNDTEST SIGMABOUNDTEST NOSIGMABOUNDTEST PMADAPT TBT NOTBT OBT NOOBT SBT
+    NOSBT
 """
 _OPTIONS = (*_SWITCHES, *_READ, *_PASSED_OVER.split(), *_REFUSED.split(), *_CONSTANTS)
 _METHODS = {"0": "FO", "ZERO": "FO", "1": "FOCE", "CONDITIONAL": "FOCE", "IMPORTANCE": "IMP", "ITERATIVE": "ITS"}
 _METHODS |= {name: name for name in ("ITS", "IMP", "IMPMAP", "SAEM", "BAYES", "NUTS", "DIRECT")}
 
 
-class Settings(NamedTuple):
-    """The options in force at the last $ESTIMATION, to which earlier ones carry over."""
+class Step(NamedTuple):
+    """The options in force at one $ESTIMATION, to which earlier ones carry over."""
 
     options: dict[str, Option]
-    covariance: CovarianceForm
 
-    def number(self, name: str, default: float) -> float:
+    def number(self, name: str, default: float = 0) -> float:
         option = self.options.get(name)
         return default if option is None else number(option.value or "1", option.line)
 
+    @property
+    def method(self) -> str:
+        option = self.options.get("METHOD", Option("METHOD", "0", 0))
+        if name := expand(option.value.upper(), _METHODS):
+            return _METHODS[name]
+        raise unsupported(f"METHOD={option.value}", option.line, "Use METHOD=CONDITIONAL.")
+
+    @property
+    def is_classical(self) -> bool:
+        return self.method in ("FO", "FOCE")
+
+    @property
+    def moves_values(self) -> bool:
+        return self.number("MAXEVALS", 1) != 0 if self.is_classical else not self.number("EONLY")
+
+
+class Settings:
+    def __init__(self, stream: Stream) -> None:
+        self.last = Step({})
+        self._steps: list[Step] = []
+        self._covariance = _covariance_form(stream)
+        for record in stream.all("ESTIMATION"):
+            if "OMITTED" not in (own := _options(record)):
+                self.last = Step(self.last.options | own)
+                if not self.last.is_classical:
+                    self.last.options.setdefault("INTERACTION", Option("INTERACTION", "1", record.line))
+                self._steps.append(self.last)
+        _check(self.last, stream)
+
     def estimation(self, likelihood: bool) -> Estimation | None:
         """`likelihood` says whether y is one on any record."""
-        if not self.options:
+        if not self._steps:
             return None
-        option = self.options["METHOD"]
-        own = _METHODS.get(expand(option.value.upper(), _METHODS) or "")
-        if own is None:
-            raise unsupported(f"METHOD={option.value}", option.line, "Use METHOD=CONDITIONAL.")
-        classical = own in ("FO", "FOCE")
-        method: Literal["FO", "FOCE", "Laplace"] = "FO" if own == "FO" else "FOCE"
-        if self.number("LAPLACIAN", 0) or likelihood:
-            method = "Laplace"
-        replaced = not classical or (method == "Laplace" and not self.number("LAPLACIAN", 0))
-        evaluate_only = self.number("MAXEVALS", 1) == 0 if classical else self.number("EONLY", 0) != 0
-        interaction = bool(self.number("INTERACTION", not classical)) and method != "FO"
-        return Estimation(method, interaction, evaluate_only, self.covariance, own if replaced else None)
+        last = self.last
+        laplacian = bool(last.number("LAPLACIAN")) or last.number("ETADER") == 3
+        method: Literal["FO", "FOCE", "Laplace"] = "FO" if last.method == "FO" else "FOCE"
+        return Estimation(
+            "Laplace" if laplacian or likelihood else method,
+            interaction=bool(last.number("INTERACTION")),
+            evaluate_only=not any(step.moves_values for step in self._steps),
+            covariance=self._covariance,
+            stands_in_for=last.method if not last.is_classical or (likelihood and not laplacian) else None,
+        )
 
 
-def read_settings(stream: Stream) -> Settings:
-    options: dict[str, Option] = {}
-    for record in stream.all("ESTIMATION"):
-        own = _options(record)
-        if "OMITTED" not in own:
-            options = {"METHOD": Option("METHOD", "0", record.line)} | options | own
-    settings = Settings(options, _covariance_form(stream))
-    for name, option in options.items():
+def _check(step: Step, stream: Stream) -> None:
+    for name, option in step.options.items():
         if (name in _REFUSED.split() and option.value not in ("0", "0.0")) or (name, option.value) == ("FNLETA", "2"):
             raise unsupported(f"$ESTIMATION {name}", option.line)
+        if name in ("INTERACTION", "LAPLACIAN") and step.method == "FO" and step.number(name):
+            raise unsupported(f"{name} with METHOD=0", option.line, f"Use METHOD=1, or NO{name}.")
         if name in _CONSTANTS:
             stream.note(option.line, f"{name} is passed over: the objective is given without that constant.")
-    return settings
+        if (name, option.value) == ("ETASTYPE", "1"):
+            stream.note(option.line, "ETASTYPE=1 is passed over: shrinkage is over all subjects.")
 
 
 def _options(record: Record) -> dict[str, Option]:

@@ -38,6 +38,8 @@ class Machine:
         self._random = {"ETA", "EPS", "ERR"}  # NM-TRAN's random variables: those computed from these
         self._unset: Variables = {EXITED: previous(EXITED), FAILED: ZERO, DV_ASSIGNED: ZERO}
         self._returns: list[tuple[Expr, Variables]] = []
+        self._inherited: Variables = {}  # the variables as $DES finds them
+        self._inherited_reads: dict[str, int] = {}
         self._operations = self._line = 0
 
     def run(self, block: str, statements: Sequence[Statement], called: Expr = ONE) -> Variables:
@@ -54,6 +56,18 @@ class Machine:
             kept |= {key: value for key, value in self._unset.items() if key.startswith(("ETA(", "EPS("))}
             self.variables = self._merged(called, self.variables, kept | before)
         return after_call
+
+    def run_differentials(self, statements: Sequence[Statement]) -> None:
+        """What $DES hands from one call to the next depends on the solver's steps, so it cannot be had."""
+        before = self._inherited = dict(self.variables)
+        self._inherited_reads.clear()
+        after = self.run("DES", statements)
+        reads = self._inherited_reads.items()
+        handed = {key: line for key, line in reads if after.get(key) is not before.get(key)}
+        if handed:
+            what = "Keeping {} from one call of $DES to the next"
+            self.variables = before | {key: refused(what.format(key), line) for key, line in handed.items()}
+            self.run("DES", statements)
 
     def set_aside(self, statements: Iterable[Statement]) -> None:
         """Notes what this code assigns when NONMEM calls it before the run. That call is not made here."""
@@ -213,6 +227,8 @@ class Machine:
 
     def _read(self, name: str, indices: Sequence[int]) -> Expr:
         key = element(name, indices)
+        if self.variables.get(key) is self._inherited.get(key):
+            self._inherited_reads.setdefault(key, self._line)
         if key in self.variables:
             return self.variables[key]
         self._unset[key] = self._scope.value(name, indices, self._line)  # read first: recursive, and never zeroed

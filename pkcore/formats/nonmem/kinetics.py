@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.compartments import DIFFERENTIAL, GENERAL_LINEAR, Structure
@@ -39,16 +40,27 @@ class Kinetics:
         ]
         fraction = self._either(f"F{self._output + 1}", "F0", "FO")
         output = Compartment("OUTPUT", fraction * eliminated, initially_off=True, takes_doses=False)
-        digits = {"relative_tolerance": "TOL", "absolute_tolerance": "ATOL"}
-        defaults = System((*compartments, output), structure.default_dose, structure.default_observation, breakpoints)
-        tolerances = {field: 10 ** -structure.digits[key] for field, key in digits.items() if key in structure.digits}
-        return System(**vars(defaults) | tolerances)
+        system = System((*compartments, output), structure.default_dose, structure.default_observation, breakpoints)
+        if "TOL" in structure.digits:
+            system = replace(system, relative_tolerance=10 ** -structure.digits["TOL"])
+        if "ATOL" in structure.digits:
+            system = replace(system, absolute_tolerance=10 ** -structure.digits["ATOL"])
+        return system
+
+    def check_items(self, items: Collection[str], line: int) -> None:
+        """NM-TRAN's manual forbids these labels, and does not say what becomes of them."""
+        reserved = [f"{kind}{n + 1}" for kind in ("S", "F", "R", "D", "ALAG") for n in range(self._output)]
+        for label in filter(items.__contains__, reserved):
+            raise InputError(f"{label} is a PK parameter. Give the data item another label.", line=line)
 
     def prediction(self, items: Collection[str]) -> Expr:
         """F: the scaled amount in the compartment that the record asks for."""
         observed, predicted = (column(item) if item in items else ZERO for item in ("CMT", "PCMT"))
         asked = select(equal(column("EVID"), 0), apply("abs", observed), predicted)
         default = self._structure.default_observation
+        has_central = any(compartment.name == "CENTRAL" for compartment in self._structure.compartments)
+        if "SC" in self._parameters and not has_central and f"S{default + 1}" not in self._parameters:
+            raise InputError("SC scales CENTRAL, which $MODEL lacks. Use S and a number.", line=self._line)
         value = self._scaled(default)
         for index in range(self._output):
             if index != default:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from pkcore.formats.nonmem.program import Outcome
 from pkcore.formats.nonmem.records import Stream, unsupported
 from pkcore.formats.nonmem.scope import MIXEST, Scope, refused
-from pkcore.model.definition import Model, System
+from pkcore.model.definition import Compartment, Model, System
 from pkcore.model.graph import SEGMENT_START, SUBPOPULATION, ZERO, Expr, apply, leaves, rewrite
 
 
@@ -64,10 +65,8 @@ def _results(model: Model) -> list[Expr]:
 
 
 def _renewed(system: System, new: Mapping[Expr, Expr]) -> System:
-    compartments = tuple(
-        replace(compartment, **{field: new.get(value, value) for field, value in vars(compartment).items()})
-        for compartment in system.compartments
-    )
+    changed: list[dict[str, Any]] = [{k: new.get(v, v) for k, v in vars(c).items()} for c in system.compartments]
+    compartments = tuple(Compartment(**fields) for fields in changed)
     return replace(system, compartments=compartments, breakpoints=tuple(new[time] for time in system.breakpoints))
 
 

@@ -9,10 +9,11 @@ from pkcore.formats.nonmem import program
 from pkcore.formats.nonmem.abbreviations import Abbreviations
 from pkcore.formats.nonmem.compartments import Structure, read_structure
 from pkcore.formats.nonmem.data import read_layout
-from pkcore.formats.nonmem.estimation import read_settings
+from pkcore.formats.nonmem.estimation import Settings
 from pkcore.formats.nonmem.execution import DV_ASSIGNED, EXITED, FAILED, NAN
 from pkcore.formats.nonmem.linking import link
 from pkcore.formats.nonmem.parameters import Parameters, read_blocks, read_thetas
+from pkcore.formats.nonmem.priors import Prior
 from pkcore.formats.nonmem.records import Stream, unsupported
 from pkcore.formats.nonmem.scope import Scope
 from pkcore.model.definition import Model
@@ -23,12 +24,11 @@ _UNCONSTRAINED = 1e6  # the fixed variance by which NONMEM frees an eta of its d
 
 def lower(stream: Stream, path: Path) -> Model:
     layout = read_layout(stream, path.parent)
-    settings = read_settings(stream)
+    settings = Settings(stream)
     structure = _structure(stream)
-    scope = _scope(stream, layout, structure)
-    penalty = ZERO
+    scope, prior = _scope(stream, layout, structure)
     outcome = program.run(stream, scope, structure)
-    flags = {name: outcome.variables.get(name, ZERO) for name in (EXITED, FAILED, DV_ASSIGNED, "DV", "F_FLAG")}
+    flags = {name: outcome.variables.get(name, ZERO) for name in (EXITED, FAILED, DV_ASSIGNED, "DV")}
     failed = flags[EXITED] + flags[FAILED]
     recorded = select(flags[DV_ASSIGNED], flags["DV"], outcome.y)
     model = Model(
@@ -36,10 +36,10 @@ def lower(stream: Stream, path: Path) -> Model:
         *scope.parameters,
         y=select(failed, NAN, outcome.y),
         system=outcome.system,
-        y_kind=constant(settings.number("Y", 0) or flags["F_FLAG"]),
+        y_kind=constant(settings.last.number("Y") or outcome.y_kind),
         simulated_y=None if recorded is outcome.y else select(failed, NAN, recorded),
         mixture=scope.mixture,
-        penalty=penalty,
+        penalty=ZERO if settings.last.number("NOPRIOR") else prior.penalty(),
         layout=layout,
         source=path,
     )
@@ -57,7 +57,7 @@ def _structure(stream: Stream) -> Structure | None:
     return None
 
 
-def _scope(stream: Stream, layout: Layout, structure: Structure | None) -> Scope:
+def _scope(stream: Stream, layout: Layout, structure: Structure | None) -> tuple[Scope, Prior]:
     thetas, theta_labels = read_thetas(stream.all("THETA"))
     omega, eta_labels = read_blocks(stream.all("OMEGA"), "ETA")
     sigma, eps_labels = read_blocks(stream.all("SIGMA"), "EPS")
@@ -69,7 +69,8 @@ def _scope(stream: Stream, layout: Layout, structure: Structure | None) -> Scope
     compartments = structure.compartments if structure else ()
     numbers = {c.name: n for n, c in enumerate(compartments, 1) if c.name.isidentifier()}
     abbreviations.add_labels(["A", "A_0", "DADT"], numbers if stream.all("MODEL") else {})
-    return Scope(layout.fields, Parameters(thetas, omega, sigma), abbreviations, len(compartments) + bool(structure))
+    prior = Prior(stream, Parameters(thetas, omega, sigma))
+    return Scope(layout.fields, prior.parameters, abbreviations, len(compartments) + bool(structure)), prior
 
 
 def _check_population(model: Model, stream: Stream) -> None:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_LONGEST = 24
+_LONGEST = 32
+_LINKS = ("of", "on", "for", "in", "to", "and", "if", "as", "the")  # a shortened name does not end on these
 _KINDS = "THETA|TH|OMEGA|OM|ETA|SIGMA|SIG|EPS|ERR"
 _NUMBERING = re.compile(
     rf"^\W*(?:\d+(?:\s*[.:)]|\s|$)|(?:{_KINDS})\s*\(\d+(?:,\d+)?\))|\b(?:THETA|TH|OMEGA|OM|ETA|SIGMA|SIG|EPS)\d+\b"
@@ -26,10 +27,10 @@ def names_in(comment: str, count: int) -> list[str]:
 def _name(text: str) -> str:
     text = re.sub(r"^[\W_]+", "", _NUMBERING.sub("", text))
     text = re.sub(rf"^(?:{_KINDS})\((\w+)\)", r"\1", text, flags=re.IGNORECASE)
-    words = re.findall(r"[\w/~.()+-]+", _ASIDE.split(text)[0])
-    while len(words) > 1 and len("_".join(words)) > _LONGEST:
+    words = re.findall(r"[\w/~.()+-]+", _ASIDE.split(text)[0])[:_LONGEST]
+    while len(words) > 1 and (len("_".join(words)) > _LONGEST or words[-1] in _LINKS):
         words.pop()
-    name = "_".join(words)[: 2 * _LONGEST].strip("_.-")
+    name = "_".join(words)[:_LONGEST].strip("_.-")
     if name.count("(") != name.count(")"):
         name = re.sub(r"[()]+", "_", name).strip("_")
     return name if any(map(str.isalpha, name)) else ""

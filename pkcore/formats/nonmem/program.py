@@ -12,9 +12,9 @@ from pkcore.formats.nonmem.kinetics import Kinetics
 from pkcore.formats.nonmem.records import Stream, unsupported
 from pkcore.formats.nonmem.scope import CONTINUING, Scope
 from pkcore.formats.nonmem.simulation import Randomness
-from pkcore.formats.nonmem.syntax import Code, parse, targets, used
+from pkcore.formats.nonmem.syntax import Code, parse, targets
 from pkcore.model.definition import System
-from pkcore.model.graph import ONE, SIMULATING, Expr, apply, column, leaves, previous, select
+from pkcore.model.graph import ONE, SIMULATING, ZERO, Expr, apply, column, leaves, previous, select
 
 _LAST_TIME = "last time"
 _MOST_SUBPOPULATIONS = 100
@@ -23,6 +23,7 @@ _PHRASES = {"ONCE": 1, "IND": 1, "NEW": 0, "OBS": 0, "EVERY": -1, "NON": -2, "AD
 
 class Outcome(NamedTuple):
     y: Expr
+    y_kind: Expr
     system: System | None
     variables: dict[str, Expr]  # as the record leaves them
     initialised: dict[str, int]
@@ -32,7 +33,7 @@ def run(stream: Stream, scope: Scope, structure: Structure | None) -> Outcome:
     blocks = ("INFN", "MIX", "PK", "DES", "ERROR", "PRED")
     code = {name: parse(stream.all(name), scope.abbreviations) for name in blocks}
     statements = [statement for name in blocks for statement in code[name].statements]
-    verbatim.pass_over([line for name in blocks for line in code[name].verbatim], used(statements), stream)
+    verbatim.pass_over([line for name in blocks for line in code[name].verbatim], statements, stream)
     randomness = Randomness(stream)
     if stream.all("MIX"):
         scope.assigned = targets(code["MIX"].statements)
@@ -41,19 +42,21 @@ def run(stream: Stream, scope: Scope, structure: Structure | None) -> Outcome:
     machine = Machine(scope, randomness)
     machine.set_aside(code["INFN"].statements)
     if structure is None:
-        y = _y(machine.run("PRED", code["PRED"].statements), stream, "PRED")
-        return Outcome(y, None, machine.variables, machine.initialised)
+        y, y_kind = _observation(machine.run("PRED", code["PRED"].statements), stream, "PRED")
+        return Outcome(y, y_kind, None, machine.variables, machine.initialised)
     kinetics, system = _kinetics(machine, code, structure, stream)
+    kinetics.check_items(scope.items, stream.required("INPUT")[0].line)
     machine.variables["F"] = prediction = kinetics.prediction(scope.items)
     called = _error_called(code["ERROR"])
-    y = select(called, _y(machine.run("ERROR", code["ERROR"].statements, called), stream, "ERROR"), prediction)
-    return Outcome(y, system, machine.variables | {_LAST_TIME: column("TIME")}, machine.initialised)
+    y, y_kind = _observation(machine.run("ERROR", code["ERROR"].statements, called), stream, "ERROR")
+    variables = machine.variables | {_LAST_TIME: column("TIME")}
+    return Outcome(select(called, y, prediction), called * y_kind, system, variables, machine.initialised)
 
 
-def _y(variables: dict[str, Expr], stream: Stream, block: str) -> Expr:
+def _observation(variables: dict[str, Expr], stream: Stream, block: str) -> tuple[Expr, Expr]:
     if "Y" not in variables:
         raise InputError(f"${block} does not assign Y. Assign it.", line=stream.required(block)[0].line)
-    return variables["Y"]
+    return variables["Y"], variables.get("F_FLAG", ZERO)
 
 
 def _kinetics(machine: Machine, code: dict[str, Code], structure: Structure, stream: Stream) -> tuple[Kinetics, System]:
@@ -62,7 +65,7 @@ def _kinetics(machine: Machine, code: dict[str, Code], structure: Structure, str
     kinetics = Kinetics(structure, parameters, stream.required("PK")[0].line)
     if structure.advan in DIFFERENTIAL:
         stream.required("DES")
-        machine.run("DES", code["DES"].statements)
+        machine.run_differentials(code["DES"].statements)
     breakpoints = tuple(value for name, value in parameters.items() if name.startswith("MTIME("))
     return kinetics, kinetics.system(machine.variables, breakpoints)
 

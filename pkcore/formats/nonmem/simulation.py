@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from pkcore.errors import InputError
+from pkcore.formats.nonmem.densities import cholesky, dot
 from pkcore.formats.nonmem.records import Stream, expand, unsupported
-from pkcore.model.graph import Expr, apply, draw, leaf, select, total
+from pkcore.model.graph import Expr, apply, draw
 from pkcore.model.parameters import Block, spans
 
 _PASSED_OVER = (
@@ -38,7 +39,7 @@ class Randomness:
         for block, span in spans(blocks):
             deviates = [next(self._draws) for _ in block.names]
             factor = cholesky(matrix, range(span.start, span.stop))
-            effects += [total(a * z for a, z in zip(row, deviates, strict=False)) for row in factor]
+            effects += [dot(row, deviates) for row in factor]
         return effects
 
     def _sources(self) -> Iterator[bool]:
@@ -53,15 +54,3 @@ class Randomness:
                     raise record.unknown(option)
                 elif name in _NEUTRAL and not expand(option.value.upper(), _NEUTRAL[name]):
                     raise unsupported(f"$SIMULATION {name}={option.value}", option.line)
-
-
-def cholesky(matrix: str, rows: range) -> list[list[Expr]]:
-    """The lower factor of a diagonal block of omega or sigma. A zero variance gives a column of zeros."""
-    factor: list[list[Expr]] = []
-    for i in rows:
-        row: list[Expr] = []
-        for j, above in zip(rows, factor, strict=False):
-            rest = leaf(matrix, (i, j)) - total(a * b for a, b in zip(row, above, strict=False))
-            row.append(select(apply("lt", 0, above[-1]), rest / above[-1], 0))
-        factor.append([*row, apply("sqrt", leaf(matrix, (i, i)) - total(a * a for a in row))])
-    return factor
