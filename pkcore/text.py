@@ -11,7 +11,7 @@ from charset_normalizer import from_bytes
 
 from pkcore.errors import InputError
 
-# Left to choose among all code pages, the detector takes a lone "µ" or "é" for Arabic or Chinese.
+# The first that fits is taken: a short file with one "µ" or "°" is too little for the detector to judge by.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
 
@@ -23,7 +23,8 @@ def read_text(path: str | Path) -> str:
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"The file cannot be read ({reason}). Check the path and the file.", path) from None
-    text = str(from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False).best())
+    readings = from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
     if "\0" in text:
         raise InputError("This is not a text file in a known encoding. Save it as UTF-8 text.", path)
     return text.replace("\r\n", "\n").replace("\r", "\n")

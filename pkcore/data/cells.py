@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pkcore.arrays import Floats, Ints, Mask
 
 NULLS = frozenset({"", ".", "-", "+", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"})
+LARGEST = 1e200  # leaves room for arithmetic on times
 BARE_EXPONENT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))([+-]\d+)")  # Fortran reads 2-1 as 0.2
 _FRACTION = re.compile(r"[+-]?\d*([.,])\d+(?:[eEdD][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -65,7 +66,7 @@ class Notation:
             value = float(text)
         except ValueError:
             value = self._unusual(text)
-        return value if math.isfinite(value) and "_" not in text else math.nan
+        return value if abs(value) < LARGEST and "_" not in text else math.nan
 
     def _unusual(self, text: str) -> float:
         if self.bare_exponents and (match := BARE_EXPONENT.fullmatch(text)):

@@ -17,7 +17,7 @@ from pkcore.data.filters import Selection
 from pkcore.data.layout import DATE_ITEMS, EVENT_ITEMS, RESERVED, Layout
 from pkcore.data.matching import Item
 from pkcore.data.problems import Problems
-from pkcore.data.table import Table, read_table
+from pkcore.data.table import Table, read_header, read_table
 from pkcore.data.values import Converter, elapsed, has_clock, translated
 from pkcore.errors import InputError
 from pkcore.model import graph
@@ -96,7 +96,7 @@ def _items(table: Table, layout: Layout, own_file: bool, findings: list[str]) ->
 def _own_header(layout: Layout) -> Sequence[str]:
     if layout.path is None or not layout.path.is_file() or layout.path.suffix.lower() in BINARY_SUFFIXES:
         return ()
-    return read_table(layout.path, layout, by_position=True).header
+    return read_header(layout.path, layout)
 
 
 def _check_shape(table: Table, kept: Mask, own_file: bool, problems: Problems) -> None:

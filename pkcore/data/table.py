@@ -70,6 +70,11 @@ def read_table(path: Path, layout: Layout, by_position: bool) -> Table:
     return split_table(read_text(path), str(path), layout, by_position)
 
 
+def read_header(path: Path, layout: Layout) -> tuple[str, ...]:
+    lines = read_text(path).split("\n", HEAD)[:HEAD]
+    return _header(lines, _separator(lines), layout)[1]
+
+
 def split_table(text: str, source: str, layout: Layout, by_position: bool) -> Table:
     lines = text.rstrip("\x1a").split("\n")  # DOS ends a file with Ctrl-Z
     separator = _separator(lines)

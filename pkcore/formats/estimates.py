@@ -40,7 +40,7 @@ def read_estimates(path: str | Path, model: Model) -> Estimates:
 
 def _numbers(text: str) -> list[float]:
     # Fortran drops the E before an exponent of three digits.
-    return [float(re.sub(r"(?<=\d)D|(?<=\d)(?=[+-])", "E", n.upper())) for n in _NUMBER.findall(text)]
+    return [float(re.sub(r"D|(?<=[\d.])(?=[+-])", "E", n.upper())) for n in _NUMBER.findall(text)]
 
 
 def _symmetric(triangle: Sequence[float]) -> Floats:
@@ -175,7 +175,7 @@ def _checked(estimates: Estimates, model: Model) -> Estimates:
     _check_variances("omega", estimates.omega, model.omega)
     _check_variances("sigma", estimates.sigma, model.sigma)
     within = np.clip(estimates.theta, [t.lower for t in model.thetas], [t.upper for t in model.thetas])
-    return Estimates(within, *((matrix + matrix.T) / 2 for matrix in (estimates.omega, estimates.sigma)))
+    return Estimates(within, *(matrix / 2 + matrix.T / 2 for matrix in (estimates.omega, estimates.sigma)))
 
 
 def _check_variances(kind: str, matrix: Floats, blocks: Sequence[Block]) -> None:

@@ -7,7 +7,7 @@ from pkcore.text import read_text, suggestion
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1", "cp1252"])
-@pytest.mark.parametrize("text", ["", "é", "; µg/L at 37 °C\n$PROB", "åäö ÅÄÖ ° ² µ", "1,2\n" * 5000 + "Müller"])
+@pytest.mark.parametrize("text", ["", "é", "a°", "; µg/L at 37 °C\n$PROB", "åäö ÅÄÖ ° ² µ", "1,2\n" * 5000 + "Müller"])
 def test_usual_encodings_come_out_right(tmp_path, text, encoding):
     (tmp_path / "file").write_bytes(text.encode(encoding))
     assert read_text(tmp_path / "file") == text
