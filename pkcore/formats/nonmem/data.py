@@ -103,7 +103,7 @@ def _options(record: Record, start: int) -> list[Option]:
     options: list[Option] = []
     for option in record.options(start):
         if options and not options[-1].value and options[-1].name not in _FLAGS:
-            options[-1] = options[-1]._replace(value=option.name)
+            options[-1] = options[-1]._replace(value=option.word)
             continue
         if not option.name:
             raise unsupported("A FORTRAN format in $DATA", option.line, "Separate the fields by commas, and remove it.")
@@ -112,7 +112,7 @@ def _options(record: Record, start: int) -> list[Option]:
             raise record.unknown(option)
         if name in _REFUSED_OPTIONS:
             raise unsupported(f"$DATA {name}", option.line)
-        options.append(option._replace(name=name))
+        options.append(option._replace(word=name))
     return options
 
 

@@ -113,7 +113,8 @@ def _options(record: Record) -> dict[str, Option]:
     name = None
     for option in record.options():
         last, name = name, expand(option.name, _OPTIONS)
-        if last and not options[last].value and (name is None or last == "METHOD"):  # the = may be left out
+        is_value = option.name[:1].isdecimal() or last in ("METHOD", "MSFO", "FILE")
+        if last and not options[last].value and is_value:  # the = may be left out
             options[last], name = options[last]._replace(value=option.name), None
         elif name in _SWITCHES:
             key, value = _SWITCHES[name]

@@ -38,8 +38,9 @@ NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[ED][-+]?\d+)?"
 NAME = r"[A-Z][A-Z0-9_]*"
 QUOTED = r"""'[^'\n]*'|"[^"\n]*\""""
 _GROUP = r"\((?:[^()]|\([^()]*\))*\)"
+_VALUE = r",?(?:\([^()]*\)|[^\s,])+|,"  # FORMAT=,1PE12.5 and GRD=TS(1,2) hold commas
 _OPTION = re.compile(
-    rf"(?P<name>{QUOTED}|[^\s,=()]+)(?:\s*=?\s*(?P<group>{_GROUP})|\s*=\s*(?P<value>{QUOTED}|[^\s,]+|,[^\s,]*))?"
+    rf"(?P<name>{QUOTED}|[^\s,=()]+)(?:\s*=?\s*(?P<group>{_GROUP})|\s*=\s*(?P<value>{QUOTED}|{_VALUE}))?"
     rf"|(?P<bare>{_GROUP})|(?P<stray>[^\s,])"
 )
 
@@ -76,9 +77,13 @@ def unquoted(text: str) -> str:
 
 
 class Option(NamedTuple):
-    name: str  # upper case; empty for parentheses that stand alone
-    value: str  # as written, with any parentheses or quotes
+    word: str  # empty for parentheses that stand alone
+    value: str  # with any parentheses or quotes
     line: int
+
+    @property
+    def name(self) -> str:
+        return self.word.upper()
 
 
 class Record(NamedTuple):
@@ -99,7 +104,7 @@ class Record(NamedTuple):
         for match, line in self.matches(_OPTION, start):
             if match["stray"]:
                 raise InputError(f'${self.name} has a stray "{match[0]}". Check its options.', line=line)
-            yield Option((match["name"] or "").upper(), match["group"] or match["value"] or match["bare"] or "", line)
+            yield Option(match["name"] or "", match["group"] or match["value"] or match["bare"] or "", line)
 
     def unknown(self, option: Option) -> InputError:
         word = option.name or option.value
