@@ -42,10 +42,11 @@ class Abbreviations:
 
     def expanded(self, statement: str, line: int) -> str:
         for left, right in self._replacements.items():
-            if len(statement) <= LONGEST_STATEMENT and left.partition("(")[0] in statement:
+            if len(statement) <= LONGEST_STATEMENT and left in statement.replace(" ", ""):
                 spaced = " *".join(map(re.escape, re.findall(r"\w+|\S", left)))
                 pattern = rf"(?<!\w){spaced}" + (r"(?!\w)" if re.search(r"\w$", left) else "")
-                statement = re.sub(pattern, right.replace("\\", r"\\"), statement, count=LONGEST_STATEMENT)
+                enough = LONGEST_STATEMENT // (len(right) or 1) + 1  # to pass the limit
+                statement = re.sub(pattern, right.replace("\\", r"\\"), statement, count=enough)
         if len(statement) > LONGEST_STATEMENT:
             raise unsupported(f"A statement of more than {LONGEST_STATEMENT} characters", line, "Split it.")
         return statement

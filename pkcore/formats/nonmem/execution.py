@@ -244,10 +244,11 @@ class Machine:
             raise InputError(cause, line=self._line)
         ranges: list[Sequence[int]] = []
         for subscript, size in zip(subscripts, shape, strict=True):
-            if size == 0 or (subscript.is_constant and subscript.key not in range(1, min(size, 10**5) + 1)):
+            least = subscript.key if subscript.is_constant else 1.0
+            if not (least.is_integer() and 1 <= least <= size):
                 shown = f"{name}({subscript.key:g})" if subscript.is_constant else name
                 raise _OutOfRangeError(f"{shown} does not exist: the model has {size}. Check it.", line=self._line)
-            ranges.append([int(subscript.key)] if subscript.is_constant else range(1, min(size, LARGEST_ARRAY) + 1))
+            ranges.append([int(least)] if subscript.is_constant else range(1, min(size, LARGEST_ARRAY) + 1))
         self._spend(3 * math.prod(map(len, ranges)) - 3)
         return [(indices, reduce(mul, map(equal, subscripts, indices))) for indices in product(*ranges)]
 

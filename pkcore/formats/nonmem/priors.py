@@ -35,6 +35,8 @@ class Prior:
 
     def penalty(self) -> Expr:
         if not self._line:
+            for record in self._stream.all("THETAP", "THETAPV", "OMEGAP", "OMEGAPD", "SIGMAP", "SIGMAPD")[:1]:
+                self._stream.note(record.line, "There is no $PRIOR record, so the prior's values are passed over.")
             return ZERO
         means = self._values("THETAP", self._counts.get("NTHP", 0))
         covariance = self._matrix("THETAPV", self._omega, len(means))

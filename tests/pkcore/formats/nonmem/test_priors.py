@@ -63,3 +63,9 @@ def test_a_flat_prior_adds_nothing(pred):
 def test_noprior_leaves_out_the_penalty_and_its_values(pred):
     model = pred("", POSITIONAL + "$EST METHOD=ITS NOPRIOR=1\n$EST METHOD=1", values=MODEL)
     assert (model.penalty, len(model.thetas)) == (ZERO, 4)
+
+
+def test_values_without_a_prior_record_are_reported(pred):
+    model = pred("", "$THETAP 2 FIX\n$THETAPV 1 FIX")
+    assert model.penalty is ZERO
+    assert "There is no $PRIOR record" in model.notes[0]
