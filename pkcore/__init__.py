@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pkcore.errors import InputError as InputError
     from pkcore.errors import PkError as PkError
     from pkcore.estimation.covariance import Covariance as Covariance
+    from pkcore.estimation.importance import SampledObjective as SampledObjective
     from pkcore.estimation.refits import Refits as Refits
     from pkcore.estimation.results import Fit as Fit
     from pkcore.estimation.results import evaluate as evaluate
@@ -35,6 +36,7 @@ _MODULES = {
     "data.reading": ("read_data",),
     "errors": ("ComputationError", "InputError", "PkError"),
     "estimation.covariance": ("Covariance",),
+    "estimation.importance": ("SampledObjective",),
     "estimation.refits": ("Refits",),
     "estimation.results": ("Fit", "evaluate", "fit"),
     "estimation.status": ("Status",),

@@ -85,6 +85,26 @@ class Coordinates:
             matrices.append(np.where(moves | moves.T, root @ root.T, getattr(given, kind)))
         return Estimates(cells[: len(given.theta)], *matrices)
 
+    def locate(self, values: Floats) -> Floats:
+        """The coordinates of these estimated parameters: not finite if they are out of bounds, or no variances."""
+        estimates = self.model.estimates
+        for parameter, value in zip(self.model.estimated, values, strict=True):
+            for index in (parameter.index, parameter.index[::-1]):
+                getattr(estimates, parameter.kind)[index] = value
+        roots = [lower_root(matrix) for matrix in (estimates.omega, estimates.sigma)]
+        value = np.concatenate([estimates.theta, *(root.ravel() for root in roots)])[self._estimated]
+        cells = self.cells[self._estimated]
+        a, b = cells["a"], cells["b"]
+        with np.errstate(all="ignore"):
+            inverses = {
+                core.Link.IDENTITY: value,
+                core.Link.EXPONENTIAL_FROM: np.log((value - a) / b),
+                core.Link.LOGISTIC: np.log((value - a) / (b - value)),
+                core.Link.HYPERBOLIC: np.where(value > 0, np.arcsinh(value / a), np.nan),
+            }
+        argument = np.select([cells["link"] == link for link in inverses], list(inverses.values()))
+        return np.asarray((argument - cells["origin"]) / cells["scale"])
+
     def _natural(self, thetas: Floats, left: Floats, right: Floats) -> Floats:
         """The estimated among the thetas and among the symmetric parts of left right'."""
         parts = [thetas[..., : self._first["omega"]]]

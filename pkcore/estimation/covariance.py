@@ -33,12 +33,12 @@ class Covariance:
 
     @property
     def correlation(self) -> Floats:
-        return self.matrix / np.outer(self.standard_errors, self.standard_errors)
+        return np.asarray(self.matrix / np.outer(self.standard_errors, self.standard_errors))
 
     @cached_property
     def eigenvalues(self) -> Floats:
         """Of the correlation matrix, rising."""
-        return np.linalg.eigvalsh(self.correlation)
+        return np.asarray(np.linalg.eigvalsh(self.correlation), float)
 
     @property
     def condition_number(self) -> float:

@@ -22,6 +22,7 @@ METHODS = {"FO": "FIRST_ORDER", "FOCE": "CONDITIONAL", "Laplace": "LAPLACE"}
 
 class Problem:
     def __init__(self, model: Model, data: Dataset, estimation: Estimation) -> None:
+        data = data.for_estimation()
         self.model, self.data, self.coordinates = model, data, Coordinates(model)
         self.method, self.n_thetas = METHODS[estimation.method], len(model.thetas)
         self.n_subpopulations, self.least_spreads = len(model.mixture) or 1, self.coordinates.least_spreads

@@ -76,10 +76,10 @@ def refit(
         at_bound, flat = flat_coordinates(problem, x[chunk], outer_products)
         least = scaled_spectrum(outer_products, ~(at_bound | flat))[0].min(axis=1, initial=1)
         for j, (i, (stationary, point, _)) in enumerate(zip(chunk, ends, strict=True)):
-            if stationary and least[j] < CLEARLY_IDENTIFIED and not flat[j].any():
-                statuses[i] = inspect(problem, objective, point, weights[i]).status
-            else:
-                statuses[i] = judge(stationary, not flat[j].any(), at_bound[j])
+            clear = stationary and least[j] > CLEARLY_IDENTIFIED and not flat[j].any()
+            statuses[i] = (
+                judge(True, True, at_bound[j]) if clear else inspect(problem, objective, point, weights[i]).status
+            )
 
     def cancel() -> None:
         problem.likelihood.cancelled = True

@@ -27,10 +27,12 @@ class Residuals:
             return np.asarray(100 * (1 - np.sqrt(squares @ self.acts / self.acts.sum(axis=0))))
 
 
-def eta_shrinkage(model: Model, etas: Floats) -> Floats:
-    """From the standard deviation about the mean, with divisor n."""
+def eta_shrinkage(model: Model, etas: Floats, subpopulation: Floats) -> Floats:
+    """From the standard deviation about the mean, with divisor n, over the subpopulations that have the eta."""
     spreads = np.sqrt(model.estimates.omega.diagonal())
-    return np.asarray(100 * (1 - etas.std(axis=0) / np.where(spreads > 0, spreads, np.nan)))
+    users = [np.isin(subpopulation, subpopulation[eta != 0]) for eta in etas.T]
+    found = [eta[used].std() if used.any() else 0 for eta, used in zip(etas.T, users, strict=True)]
+    return np.asarray(100 * (1 - found / np.where(spreads > 0, spreads, np.nan)))
 
 
 def compute_residuals(

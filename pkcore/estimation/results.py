@@ -16,13 +16,14 @@ from pkcore.data.source import DataSource, as_dataset
 from pkcore.errors import ComputationError, InputError
 from pkcore.estimation import search
 from pkcore.estimation.covariance import Covariance, covariance_matrix
+from pkcore.estimation.importance import SampledObjective, sample_objective
 from pkcore.estimation.problem import Problem
 from pkcore.estimation.refits import Refits, refit
 from pkcore.estimation.residuals import Residuals, compute_residuals, eta_shrinkage
 from pkcore.estimation.status import Status
 from pkcore.kernel import core
 from pkcore.model.definition import CovarianceForm, Estimation, Model
-from pkcore.threads import Progress
+from pkcore.threads import Progress, in_chunks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +41,8 @@ def fit(model: Model, data: DataSource = None, *, threads: int | None = None, pr
 
     `progress` is told the evaluations so far, and a total that is only a guess.
     """
-    began, problem = time.perf_counter(), _problem(model, data)
+    began, data = time.perf_counter(), as_dataset(model, data)
+    problem = _problem(model, data)
     point, inspection = search.first_point(problem, threads), None
     with search.threaded(problem, threads) as objective:
 
@@ -50,26 +52,27 @@ def fit(model: Model, data: DataSource = None, *, threads: int | None = None, pr
 
         if model.estimated and model.estimation and not model.estimation.evaluate_only:
             point, inspection = search.minimise(problem, objective, point, report)
-    return Fit(problem, point, inspection, objective.evaluations + 1, time.perf_counter() - began, threads)
+    return Fit(problem, data, point, inspection, objective.evaluations + 1, time.perf_counter() - began, threads)
 
 
 def evaluate(model: Model, data: DataSource = None, *, threads: int | None = None) -> Fit:
     """The objective and the etas at the model's values, which do not move."""
-    began, problem = time.perf_counter(), _problem(model, data)
-    point = search.first_point(problem, threads)
-    return Fit(problem, point, None, 1, time.perf_counter() - began, threads)
+    began, data = time.perf_counter(), as_dataset(model, data)
+    problem = _problem(model, data)
+    return Fit(problem, data, search.first_point(problem, threads), None, 1, time.perf_counter() - began, threads)
 
 
-def _problem(model: Model, data: DataSource) -> Problem:
+def _problem(model: Model, data: Dataset) -> Problem:
     if model.estimation is None:
         raise InputError("the model names no estimation method, so it can only predict and simulate", model.source)
-    return Problem(model, as_dataset(model, data), model.estimation)
+    return Problem(model, data, model.estimation)
 
 
 class Fit:
     def __init__(
         self,
         problem: Problem,
+        data: Dataset,
         point: core.Evaluation,
         inspection: search.Inspection | None,
         evaluations: int,
@@ -80,7 +83,7 @@ class Fit:
         self._estimation = problem.model.estimation or Estimation()
         self._covariances: dict[CovarianceForm, Covariance] = {}
         self.model = problem.model.with_estimates(problem.estimates(point.x)) if inspection else problem.model
-        self.data: Dataset = problem.data
+        self.data = data
         self.status = inspection.status if inspection else Status.EVALUATED
         self.evaluations, self.seconds = evaluations, seconds
         self.estimates = self.model.estimates
@@ -124,7 +127,7 @@ class Fit:
         names = {"at_bounds": ", ".join(self.at_bounds), "uninformed": ", ".join(self.uninformed)}
         message, subject = MESSAGES[self.status].format(**names, gain=self.remaining_gain), self._inspection.pinned_by
         if self.status is Status.STALLED and subject is not None:
-            message += f" The objective of subject {self.data.ids[subject]:.15g} has a spike or a cliff here."
+            message += f" The objective of subject {self.data.label(subject)} has a spike or a cliff here."
         return message
 
     @property
@@ -144,7 +147,8 @@ class Fit:
 
     @property
     def eta_shrinkage(self) -> Floats:
-        return eta_shrinkage(self.model, self.etas[np.unique(self.data.subject[self.data.observed])])
+        counted = np.unique(self.data.subject[self.data.observed])
+        return eta_shrinkage(self.model, self.etas[counted], self.subpopulation[counted])
 
     @property
     def eps_shrinkage(self) -> Floats:
@@ -172,6 +176,23 @@ class Fit:
         """Fits again for each row of weights: how often each subject counts."""
         return refit(self._problem, self._point, self._inspection.curvature, weights, threads, progress)
 
+    def objective_at(self, values: Floats, *, threads: int | None = None, progress: Progress | None = None) -> Floats:
+        """For each row of estimated parameters; infinite where they are out of bounds or the model fails."""
+        rows = np.atleast_2d(values)
+
+        def work(chunk: range) -> list[float]:
+            objective = core.Objective(self._problem.likelihood)
+            return [
+                objective.evaluate(x, self._point, with_gradient=False).value if np.isfinite(x).all() else math.inf
+                for x in map(self._problem.coordinates.locate, rows[chunk])
+            ]
+
+        return np.concatenate(in_chunks(work, len(rows), 16, threads, progress))
+
+    def sampled_objective(self, samples: int = 2000, *, seed: int = 0) -> SampledObjective:
+        """The objective with the etas integrated out by importance sampling, not by the method's approximation."""
+        return sample_objective(self.model, self.data, self._estimation, samples, seed, self._threads)
+
     def parameter_table(self) -> pd.DataFrame:
         """The estimates, with standard errors where the covariance step succeeds."""
         import pandas as pd
@@ -186,7 +207,9 @@ class Fit:
     def eta_table(self) -> pd.DataFrame:
         import pandas as pd
 
-        table = pd.DataFrame(self.etas, pd.Index(self.data.ids, name="ID"), list(self.model.eta_names))
+        table = pd.DataFrame(
+            self.etas, pd.Index(self.data.labels or self.data.ids, name="ID"), list(self.model.eta_names)
+        )
         return table.assign(OFV=self.individual_ofv)
 
     def residual_table(self) -> pd.DataFrame:
@@ -213,4 +236,6 @@ class Fit:
     @cached_property
     def _residuals(self) -> Residuals:
         interaction = self._estimation.interaction
-        return compute_residuals(self.model, self.data, self.etas, self.subpopulation, interaction, self._threads)
+        return compute_residuals(
+            self.model, self._problem.data, self.etas, self.subpopulation, interaction, self._threads
+        )

@@ -80,8 +80,8 @@ def inspect(
     outer_product = 0.5 * (point.gradients.T * counts) @ point.gradients
     curvature = measure_curvature(problem, objective, point, weights)
     hessian = np.tensordot(counts, curvature.by_subject, 1) if curvature else outer_product
-    # One subject's gradient is zero at its own optimum, so the Hessian has a say in what is flat.
-    information = np.maximum(abs(hessian), outer_product) if problem.data.n_subjects < 3 else outer_product
+    # Where one subject alone informs a parameter its gradient is zero, so the Hessian has a say in what is flat.
+    information = np.maximum(abs(hessian), outer_product)
     at_bound, flat = (mask[0] for mask in flat_coordinates(problem, point.x[None], information[None]))
     free = ~(at_bound | flat)
     values, vectors, scales = scaled_spectrum(hessian, free)

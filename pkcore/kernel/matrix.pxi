@@ -101,9 +101,14 @@ cdef void update_curvature(
 
 
 cdef void solve(const double* root, int n, double* x) noexcept nogil:
-    cdef int i, k
+    cdef int i
     for i in range(n):
         x[i] = (x[i] - dot(root + i * n, x, i)) * root[i * n + i]
+    solve_transposed(root, n, x)
+
+
+cdef inline void solve_transposed(const double* root, int n, double* x) noexcept nogil:
+    cdef int i, k
     for i in range(n - 1, -1, -1):
         x[i] *= root[i * n + i]
         for k in range(i):

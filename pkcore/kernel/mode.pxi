@@ -62,11 +62,6 @@ cdef void factor_information(Mode* m) noexcept nogil:
         factor_curvature(m, m.information, 2, 2 * ridge)
 
 
-cdef void factor_exact(Mode* m) noexcept nogil:
-    if not factor_curvature(m, m.hessian, 1, 0):
-        factor_information(m)
-
-
 cdef void newton_step(Mode* m) noexcept nogil:
     """With the curvature last factorised."""
     cdef int a
@@ -75,6 +70,22 @@ cdef void newton_step(Mode* m) noexcept nogil:
         m.step[a] = m.vector[a] = -m.vector[a] - 2 * m.z[a]
     solve(m.factor, m.q, m.step)
     m.decrement = dot(m.vector, m.step, m.q)
+
+
+cdef void aim_down_from_saddle(Mode* m) noexcept nogil:
+    """A unit step along the most negative curvature, which inverse iteration finds."""
+    cdef double size, ridge = 1e-3
+    cdef int a, _iteration
+    while not factor_curvature(m, m.hessian, 1, ridge) and ridge < INFINITY:
+        ridge *= 2
+    for a in range(m.q):
+        m.step[a] = 1 + 0.1 * a
+    for _iteration in range(10):
+        solve(m.factor, m.q, m.step)
+        size = max_abs(m.step, m.q) * (-1 if dot(m.step, m.vector, m.q) < 0 else 1)
+        for a in range(m.q):
+            m.step[a] /= size
+    m.decrement = NEARLY_THERE
 
 
 cdef double try_point(Mode* m, const double* z, int p) noexcept nogil:
@@ -142,7 +153,7 @@ cdef bint find_mode(Mode* m, int directions, bint near, bint warm) noexcept nogi
     """From m.z. Ends expanded in all `directions` at m.z, with a last small step left in m.step."""
     cdef int p = directions if near else 0, _iteration
     cdef double last_decrement = INFINITY
-    cdef bint settled
+    cdef bint settled, convex
     if not near and (warm or not needs_pairs(m.expansion.spec)):
         m.value = try_point(m, m.z, SLOPES_ONLY)
         if m.value == INFINITY:
@@ -154,8 +165,12 @@ cdef bint find_mode(Mode* m, int directions, bint near, bint warm) noexcept nogi
         return False
     for _iteration in range(MAX_MODE_STEPS):
         read_derivatives(m)
-        factor_exact(m)
+        convex = factor_curvature(m, m.hessian, 1, 0)
+        if not convex:
+            factor_information(m)
         newton_step(m)
+        if not convex and m.decrement < NEARLY_THERE:
+            aim_down_from_saddle(m)
         settled = m.decrement < m.tolerance or 0.5 * last_decrement < m.decrement < 10 * m.expansion.spec.noise
         if settled and p == directions:
             return True

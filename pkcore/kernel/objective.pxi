@@ -87,7 +87,8 @@ cdef class Worker:
 
     def __init__(self, Likelihood likelihood):
         cdef const Specification* spec = &likelihood.spec
-        self.space = workspace_for(spec.program, lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions))
+        cdef int lanes = lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions)
+        self.space = workspace_for(spec.program, max(lanes, BLOCK))
         set_up_individual(&self.individual, self.space.arena, spec, &self.space.walk)
 
 

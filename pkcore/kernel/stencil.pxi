@@ -56,18 +56,24 @@ cdef inline double curvature(const Stencil* s, const vec* row, int a, int x) noe
     )
 
 
+cdef void lay_population(Walk* w, const Inputs* inputs, const Population* population) noexcept nogil:
+    """The same in every lane, with etas of zero."""
+    cdef int i
+    for i in range(w.program.n_inputs):
+        fill(register(w, i), w.width, population.values[inputs.cells[i]])
+    fill(register(w, w.program.etas), w.program.n_etas * w.width, 0)
+
+
 cdef void lay_inputs(
     Walk* w, const Stencil* s, const Inputs* inputs, const Population* population, int shifted, double shift
 ) noexcept nogil:
-    """Centres the lanes on the population, moved by `shift` along the direction `shifted`, and on etas of zero."""
+    """Centres the lanes on the population, moved by `shift` along the direction `shifted`."""
     cdef int i, cell, direction
     use_lanes(w, lanes_for(s.q if s.paired else 0, s.size))
+    lay_population(w, inputs, population)
     for i in range(w.program.n_inputs):
         cell, direction = inputs.cells[i], inputs.directions[i]
         if direction >= 0 and direction == shifted:
             fill(register(w, i), w.width, population.values[cell] + shift * population.slopes[cell])
-        else:
-            fill(register(w, i), w.width, population.values[cell])
         if direction >= 0 and s.size > s.q:
             set_direction(s, register(w, i), s.q + direction, population.up[cell], population.down[cell])
-    fill(register(w, w.program.etas), w.program.n_etas * w.width, 0)

@@ -57,10 +57,10 @@ def explain_failure(
         (record, CAUSES[failure]) if failure in CAUSES else min(found, key=lambda f: f[0], default=(0, unexplained))
     )
     parameters = _parameters(model)
-    values = run(list(parameters.values()))[0][:, record] if parameters else []
+    values = run(list(parameters.values()))[0][:, record]
     listed = ", ".join(f"{name} = {value:.6g}" for name, value in zip(parameters, values, strict=True))
     raise ComputationError(
-        f"{data.source}, line {own.lines[record]}: for subject {own.ids[0]:.15g} at time {own.columns['TIME'][record]:g}, "
+        f"{data.source}, line {own.lines[record]}: for subject {own.label(0)} at time {own.columns['TIME'][record]:g}, "
         f"{cause} ({listed}). Check this record, and the model's values and equations."
     )
 
