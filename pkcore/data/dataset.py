@@ -64,6 +64,10 @@ class Dataset:
         mask: Mask = self.columns["MDV"] == 0
         return mask
 
+    def label(self, subject: int) -> str:
+        """The subject's ID as the user knows it."""
+        return self.labels[subject] if self.labels else f"{self.ids[subject]:.15g}"
+
     def values(self, expression: graph.Expr) -> Floats:
         """An expression of columns, on every record."""
         return self._filled(graph.evaluate(expression, self._column))
@@ -82,6 +86,16 @@ class Dataset:
         columns = {name: values[records] for name, values in self.columns.items()} | {"NEWIND": new_individual(starts)}
         labels = tuple(self.labels[subject] for subject in chosen) if self.labels else ()
         return replace(self, columns=columns, starts=starts, lines=self.lines[records], labels=labels)
+
+    def for_estimation(self) -> Dataset:
+        """Without the records that MDV 100 or 101 keeps for tables alone. A subject with no others keeps its first."""
+        kept = self.columns["MDV"] < 100
+        if kept.all():
+            return self
+        kept[self.starts[:-1]] |= ~np.logical_or.reduceat(kept, self.starts[:-1])
+        starts = np.concatenate([[0], np.cumsum(kept)])[self.starts]
+        columns = {name: values[kept] for name, values in self.columns.items()} | {"NEWIND": new_individual(starts)}
+        return replace(self, columns=columns, starts=starts, lines=self.lines[kept])
 
     def with_columns(self, **columns: ArrayLike) -> Dataset:
         """With these columns added or replaced, unchecked. A replaced column's synonym follows it."""
