@@ -53,6 +53,7 @@ class Check(CheckSettings):
     question: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]
     defaults: ClassVar[Sequence[Criterion]]
+    references: ClassVar[Sequence[str]] = ()  # where the method is published
 
     @abstractmethod
     def measure(self, case: Case, cell: Cell) -> Measurement:

@@ -33,7 +33,8 @@ Numbers = Annotated[
 
 class Mark(Record):
     label: str | None = None  # for the legend
-    series: int = 0  # marks of one series share a colour
+    series: int = 0  # marks of one series share a colour and a symbol
+    muted: bool = False  # grey and light, as a background to the other marks
 
 
 class Points(Mark):
@@ -83,16 +84,35 @@ class Intervals(Mark):
     high: Numbers
 
 
-Layer = Annotated[Points | Line | Band | Bars | Guide | Intervals, Field(discriminator="mark")]
+class Labels(Mark):
+    """A few words beside points, such as the IDs of outlying subjects."""
+
+    mark: Literal["labels"] = "labels"
+    x: Numbers
+    y: Numbers
+    texts: list[str]
+
+
+class Correlations(Mark):
+    """The lower triangle of a correlation matrix, row by row and without the diagonal. It fills its panel."""
+
+    mark: Literal["correlations"] = "correlations"
+    names: list[str]
+    values: Numbers
+
+
+Layer = Annotated[Points | Line | Band | Bars | Guide | Intervals | Labels | Correlations, Field(discriminator="mark")]
 
 
 class Axis(Record):
     label: str = ""
     log: bool = False
+    categories: list[str] = []  # names for the positions 0, 1, 2, ...
 
 
 class Panel(Record):
     title: str | None = None
+    note: str | None = None  # a short line of results, under the title
     x: Axis
     y: Axis = Axis()
     layers: list[Layer]

@@ -106,6 +106,7 @@ class Section(Application):
     title: str
     question: str
     method: str
+    references: list[str] = []
     settings: dict[str, Any]
     metrics: dict[str, MetricDescription]
     criteria: list[Criterion]

@@ -96,6 +96,7 @@ class Job:
             title=check.title,
             question=check.question,
             method=check.method(),
+            references=list(check.references),
             settings=check.model_dump(mode="json", exclude=_SHOWN_ELSEWHERE),
             metrics={name: MetricDescription(label=m.label, unit=m.unit) for name, m in check.metrics.items()},
             criteria=check.criteria(),

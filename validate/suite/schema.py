@@ -119,10 +119,24 @@ class CheckSettings(Settings):
     waiver: Text | None = None
 
 
+class ContextSettings(Settings):
+    """What the model is for, in the terms of ICH M15. The report prints it, and no verdict depends on it."""
+
+    question: Text | None = None
+    context_of_use: Text | None = None
+    model_influence: Text | None = None
+    consequence: Text | None = None
+    model_risk: Text | None = None
+    model_impact: Text | None = None
+    limitations: Annotated[list[Text], OneOrMore] = []
+
+
 class SuiteSettings(Settings):
     format_version: Literal[1] = 1
     title: Text | None = None
     seed: Annotated[int, Field(ge=0)] = 1
+    context: ContextSettings = ContextSettings()
+    units: dict[Text, Text] = {}  # of data columns and parameters, for the report
     models: Annotated[dict[Text, ModelSettings], Field(min_length=1)]
     data: dict[Text, DataSettings] = {}
     analytes: dict[Text, AnalyteSettings] = {}
