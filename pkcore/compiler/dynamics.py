@@ -32,7 +32,8 @@ class Dynamics:
         return self.solver in ("CLOSED_FORM", "EXPONENTIAL")
 
 
-def analyse(system: System, derivatives: list[Expr]) -> Dynamics:
+def analyse(system: System, derivatives: list[Expr], central: list[bool]) -> Dynamics:
+    """A compartment that no derivative reads only keeps a total, and needs no steady state unless it is `central`."""
     n = len(derivatives)
     by_column = [differentiate(derivatives, by) for by in (*map(graph.amount, range(n)), graph.SOLVER_TIME)]
     read = graph.leaves(derivatives, "amount", "solver_time")
@@ -46,7 +47,7 @@ def analyse(system: System, derivatives: list[Expr]) -> Dynamics:
         derivatives,
         [column[row] for row in range(n) for column in by_column],
         groups,
-        [graph.amount(i) not in read for i in range(n)],
+        [graph.amount(i) not in read and not central[i] for i in range(n)],
         graph.SOLVER_TIME in read,
         float(np.clip(system.relative_tolerance, *RELATIVE_TOLERANCES)),
         min(system.absolute_tolerance, 1e-10),

@@ -58,7 +58,9 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     events = Events(model.system, folder.data, wanted)
     needed = select_needed(model, outputs, binding, events, folder)
     needed, data, cells, draws = _with_inputs_numbered(needed, folder)
-    dynamics = analyse(model.system or System(()), needed.derivatives)
+    system = model.system or System(())
+    central = [i == system.default_observation or i in events.dosed for i in needed.compartments]
+    dynamics = analyse(system, needed.derivatives, central)
     if dynamics.reads_time and folder.data.columns["SS"].any():
         raise InputError("equations that depend on time have no steady state: use ADDL instead of SS", model.source)
 
@@ -75,7 +77,7 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     assembler.write("subject", frontier(everything, levels, Level.SUBJECT), shared=True)
     per_record = frontier([*solved, *timed], levels, Level.RECORD)
     assembler.write("record", per_record, shared=True)
-    system = _write_system(assembler, needed, dynamics, frontier(solved, levels, Level.RECORD))
+    parts = _write_system(assembler, needed, dynamics, frontier(solved, levels, Level.RECORD))
     registers = assembler.write("output", needed.outputs)
     assembler.write_carry(needed.carried)
 
@@ -84,7 +86,7 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     drawn = events.walked if graph.leaves([*per_record, *needed.carried], "draw") else wanted
     schedule = events.schedule(needed.compartments, fresh, drawn)
     code = assembler.code()
-    return Program(code, registers, system, dynamics, schedule, data, cells, draws, needed.eta_rows, everything)
+    return Program(code, registers, parts, dynamics, schedule, data, cells, draws, needed.eta_rows, everything)
 
 
 def _with_inputs_numbered(needed: Selection, folder: Folder) -> tuple[Selection, Floats, list[int], list[Expr]]:

@@ -6,7 +6,7 @@
 
 cdef enum:
     MAX_MODES = 12
-    TAYLOR_TERMS = 14  # reaches rounding error at a norm of 1/2
+    TAYLOR_TERMS = 14  # reaches rounding error at a norm of 1/2; a long chain needs more to reach its end
 
 cdef double MAX_CANCELLATION = 1e4, MAX_DEFECT = 1e-11
 
@@ -155,14 +155,16 @@ cdef inline vec accumulated(vec decay, vec exponent, vec reciprocal, vec dt) noe
 
 
 cdef inline void advance_modes(
-    const vec* roots, int n, int width, vec* amounts, const vec* inputs, const vec* dt
+    const Linear* s, int n, int width, vec* amounts, const vec* inputs, const vec* dt
 ) noexcept nogil:
     cdef vec weights[MAX_MODES]
+    cdef const vec* roots
     cdef const vec* right
     cdef const vec* left
     cdef vec total, inflow
     cdef int v, i, m
     for v in range(width):
+        roots = s.modes + v * 2 * n * (n + 1)
         right = roots + 2 * n
         left = right + n * n
         for m in range(n):
@@ -178,13 +180,28 @@ cdef inline void advance_modes(
                     inflow += left[m * n + i] * inputs[i * width + v]
                 total += inflow * accumulated(weights[m], roots[m] * dt[v], roots[n + m], dt[v])
             weights[m] = total
+        if n > 4 and cancels(right, weights, n, dt[v]):
+            advance_by_exponential(s, v, width, amounts, inputs, dt[v])
+            continue
         for i in range(n):
             total = splat(0)
             for m in range(n):
                 total += right[m * n + i] * weights[m]
             # Exactly unchanged when no time passes: models test for a concentration of zero.
             amounts[i * width + v] = blend(dt[v], total, amounts[i * width + v])
-        roots += 2 * n * (n + 1)
+
+
+cdef inline bint cancels(const vec* right, const vec* weights, int n, vec dt) noexcept nogil:
+    """As the modes do at the end of a long chain, soon after a dose."""
+    cdef vec total, size, lost = splat(0)
+    cdef int i, m
+    for i in range(n):
+        total, size = splat(0), splat(0)
+        for m in range(n):
+            total += right[m * n + i] * weights[m]
+            size += vabs(right[m * n + i] * weights[m])
+        lost += less(vabs(total), 1e-5 * size)
+    return any_lane(blend(dt, lost, splat(0)))
 
 
 cdef void compose(const vec* a, const vec* b, int n, vec* out) noexcept nogil:
@@ -202,13 +219,14 @@ cdef void compose(const vec* a, const vec* b, int n, vec* out) noexcept nogil:
 
 
 cdef void advance_by_exponential(
-    const vec* k, int n, int width, vec* amounts, const vec* inputs, vec dt, vec* scratch
+    const Linear* s, int v, int width, vec* amounts, const vec* inputs, vec dt
 ) noexcept nogil:
     """Scaling and squaring of a Taylor series (Moler and Van Loan, 2003, method 3), for one vector of lanes."""
-    cdef int i, j, term, halvings = 0, m = n + 1
-    cdef vec* generator = scratch
-    cdef vec* power = scratch + n * m
-    cdef vec* product = scratch + 2 * n * m
+    cdef int i, j, term, halvings = 0, n = s.n, m = s.n + 1
+    cdef const vec* k = s.matrices + v * n * n
+    cdef vec* generator = s.scratch
+    cdef vec* power = s.scratch + n * m
+    cdef vec* product = s.scratch + 2 * n * m
     cdef vec total, norm = splat(0)
     for j in range(n):
         total = splat(0)
@@ -224,9 +242,9 @@ cdef void advance_by_exponential(
     for i in range(n):
         for j in range(n):
             generator[i * m + j] = k[i * n + j] * total
-        generator[i * m + n] = inputs[i * width] * total if inputs else splat(0)
+        generator[i * m + n] = inputs[i * width + v] * total if inputs else splat(0)
         power[i * m + i] = splat(1)
-    for term in range(TAYLOR_TERMS, 0, -1):
+    for term in range(TAYLOR_TERMS + max(0, n - 4), 0, -1):
         compose(generator, power, n, product)
         for i in range(n * m):
             power[i] = product[i] * (1.0 / term)
@@ -238,9 +256,9 @@ cdef void advance_by_exponential(
     for i in range(n):
         product[i] = power[i * m + n]
         for j in range(n):
-            product[i] += power[i * m + j] * amounts[j * width]
+            product[i] += power[i * m + j] * amounts[j * width + v]
     for i in range(n):
-        amounts[i * width] = blend(dt, product[i], amounts[i * width])
+        amounts[i * width + v] = blend(dt, product[i], amounts[i * width + v])
 
 
 cdef void advance_linear(const Linear* s, int width, vec* amounts, const vec* inputs, const vec* dt) noexcept nogil:
@@ -248,16 +266,14 @@ cdef void advance_linear(const Linear* s, int width, vec* amounts, const vec* in
     cdef int v, n = s.n
     if not s.modal:
         for v in range(width):
-            advance_by_exponential(
-                s.matrices + v * n * n, n, width, amounts + v, inputs + v if inputs else NULL, dt[v], s.scratch
-            )
+            advance_by_exponential(s, v, width, amounts, inputs, dt[v])
     elif n == 1:
-        advance_modes(s.modes, 1, width, amounts, inputs, dt)
+        advance_modes(s, 1, width, amounts, inputs, dt)
     elif n == 2:
-        advance_modes(s.modes, 2, width, amounts, inputs, dt)
+        advance_modes(s, 2, width, amounts, inputs, dt)
     elif n == 3:
-        advance_modes(s.modes, 3, width, amounts, inputs, dt)
+        advance_modes(s, 3, width, amounts, inputs, dt)
     elif n == 4:
-        advance_modes(s.modes, 4, width, amounts, inputs, dt)
+        advance_modes(s, 4, width, amounts, inputs, dt)
     else:
-        advance_modes(s.modes, n, width, amounts, inputs, dt)
+        advance_modes(s, n, width, amounts, inputs, dt)

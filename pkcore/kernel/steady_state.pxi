@@ -22,7 +22,8 @@ cdef void run_cycle(Walk* w, const Record* dose, const vec* until) noexcept nogi
     w.infusing = dose.rate != 0
     if dose.interval == 0:
         for v in range(w.width):
-            infused[v] = delivery(w, dose, v).rate if dose.rate != 0 else splat(0)
+            d = delivery(w, dose, v)
+            infused[v] = d.rate + d.bolus  # the bolus is zero, or NaN for an impossible dose
         fill(w.dt, w.width, CONSTANT_INFUSION_PERIOD)
         advance(w, True)
         return

@@ -1,10 +1,11 @@
 """Says where and why a model gave no number."""
 
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
 
-from pkcore.arrays import Floats
+from pkcore.arrays import Floats, Mask
 from pkcore.data.dataset import Dataset
 from pkcore.errors import ComputationError
 from pkcore.kernel import core
@@ -28,48 +29,53 @@ def explain_failure(
 ) -> NoReturn:
     """Runs the subject again, and raises with the first record that fails and the parameter values there."""
     own = data.take(np.array([subject]))
-    etas = np.zeros(len(model.eta_names)) if etas is None else etas
+    lanes = np.zeros((1, len(model.eta_names), 1)) if etas is None else etas.reshape(1, -1, 1).copy()
 
-    def run(outputs: list[Expr]) -> tuple[Floats, str, int]:
-        runner = Runner(model, own, outputs, np.ones(own.n_records, bool), Use.ESTIMATION)
+    def run(of: Model, outputs: list[Expr]) -> tuple[Floats, str, int]:
+        runner = Runner(of, own, outputs, np.ones(own.n_records, bool), Use.ESTIMATION)
         out = runner.allocate(1)
-        named = runner.program.engine.predict(
-            0, etas.reshape(1, -1, 1).copy(), np.full((1, 1), float(subpopulation)), out
-        )
-        return out[:, :, 0], *named
+        failure, record = runner.program.engine.predict(0, lanes, np.full((1, 1), float(subpopulation)), out)
+        return out[:, :, 0], failure, record
 
     spread = observation.variance(observation.loadings(model, lower_root(model.estimates.sigma)))
-    results, failure, record = run(
-        [graph.ZERO, model.y, observation.if_gaussian(model, spread, 1), observation.other_deviance(model)]
-    )
-    solved, prediction, variance, other = results
-    symptoms = {
-        "the amounts in the compartments could not be computed": np.isnan(solved),
-        "the prediction is not a number": ~np.isfinite(prediction) & own.observed,
-        "the residual variance is zero, as a proportional error is where the prediction is zero": (
-            ~(variance > 0) & own.observed & fitting
-        ),
-        "the likelihood is not positive": ~np.isfinite(other) & own.observed & fitting,
-    }
-    found = [(int(rows.argmax()), cause) for cause, rows in symptoms.items() if rows.any()]
-    unexplained = "no finite likelihood was found near these values" if fitting else "the result is not a number"
-    record, cause = (
-        (record, CAUSES[failure]) if failure in CAUSES else min(found, key=lambda f: f[0], default=(0, unexplained))
-    )
+    outputs = [graph.ZERO, model.y, observation.if_gaussian(model, spread, 1), observation.other_deviance(model)]
+    results, failure, record = run(model, outputs)
+    record, cause = (record, CAUSES[failure]) if failure in CAUSES else _first_symptom(results, own.observed, fitting)
     parameters = _parameters(model)
-    values = run(list(parameters.values()))[0][:, record]
+    values = run(replace(model, system=None), list(parameters.values()))[0][:, record]
     listed = ", ".join(f"{name} = {value:.6g}" for name, value in zip(parameters, values, strict=True))
     raise ComputationError(
-        f"{data.source}, line {own.lines[record]}: for subject {own.label(0)} at time {own.columns['TIME'][record]:g}, "
-        f"{cause} ({listed}). Check this record, and the model's values and equations."
+        f"{data.source}, line {own.lines[record]}: for subject {own.label(0)} at time "
+        f"{own.columns['TIME'][record]:g}, {cause} ({listed}). Check this record, and the model's values and equations."
     )
+
+
+def _first_symptom(results: Floats, observed: Mask, fitting: bool) -> tuple[int, str]:
+    solved, prediction, variance, other = results
+    symptoms = {
+        "the amounts could not be computed: a rate may be negative or no number": np.isnan(solved),
+        "the prediction is not a number": ~np.isfinite(prediction) & observed,
+    }
+    if fitting:
+        zero = "the residual variance is zero, as a proportional error is where the prediction is zero"
+        symptoms |= {zero: ~(variance > 0) & observed, "the likelihood is not positive": ~np.isfinite(other) & observed}
+    found = [(int(rows.argmax()), cause) for cause, rows in symptoms.items() if rows.any()]
+    unexplained = "no finite likelihood was found near these values" if fitting else "the result is not a number"
+    return min(found, key=lambda symptom: symptom[0], default=(0, unexplained))
 
 
 def _parameters(model: Model) -> dict[str, Expr]:
     """The variables that do not wait for the solver, those that the system reads first; failing those, the thetas."""
     compartments = model.system.compartments if model.system else ()
     read = set(graph.topological(part for c in compartments for part in (c.derivative, c.lag, c.bioavailability)))
-    usable = [(name, value) for name, value in model.variables.items() if not graph.leaves([value], "amount", "eps")]
+    usable = [(name, value) for name, value in model.variables.items() if not _needs_solver(value, model)]
     usable.sort(key=lambda item: item[1] not in read)
     thetas = [(theta.name, graph.theta(i)) for i, theta in enumerate(model.thetas)]
     return dict((usable or thetas)[:MOST_VALUES])
+
+
+def _needs_solver(value: Expr, model: Model) -> bool:
+    roots = [value]
+    for root in roots:
+        roots += [new for leaf in graph.leaves([root], "previous") if (new := model.carried[leaf.key]) not in roots]
+    return bool(graph.leaves(roots, "amount", "earlier_amount", "eps"))
