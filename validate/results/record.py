@@ -68,6 +68,8 @@ class Expected(Record):
     median: float
     high: float
     p_adjusted: float | None = None  # of the observed value, if it is tested; p_global is the least of these
+    chance_low: float | None = None  # only a value below this, or above chance_high, would be beyond chance
+    chance_high: float | None = None  # None: no value on that side would be
 
 
 class Criterion(Record):
@@ -83,6 +85,7 @@ class Criterion(Record):
 class Outcome(Item):
     verdict: Verdict
     message: str = ""  # why the verdict is not a pass
+    cause: str | None = None  # where and how the model departs from the data; the message ends with it
     metrics: dict[str, float] = {}  # without those that could not be computed
     expected: dict[str, Expected] = {}
     breached: list[Criterion] = []
@@ -116,6 +119,17 @@ class Section(Application):
     figures: list[Figure] = []
 
 
+class Branch(Record):
+    formula: str  # plain text, in which _{...} is a subscript and ^{...} a superscript
+    condition: str = ""  # such as "if WT < 5" or "otherwise"
+
+
+class Equation(Record):
+    part: Literal["parameters", "system", "observation"]
+    name: str
+    branches: list[Branch]
+
+
 class ModelSummary(Record):
     name: str
     title: str
@@ -125,7 +139,10 @@ class ModelSummary(Record):
     status: str | None = None  # None: the model was not set against its own data
     message: str = ""
     ofv: float | None = None
+    method: str | None = None  # of estimation, in words
+    equations: list[Equation] = []
     tables: list[Table] = []
+    figures: list[Figure] = []
     notes: list[str] = []
 
 
@@ -139,6 +156,8 @@ class DataSummary(Record):
     n_records: int
     n_observations: int
     exclusions: dict[str, int] = {}  # records that each filter removed
+    tables: list[Table] = []
+    figures: list[Figure] = []
     notes: list[str] = []
 
 
@@ -159,6 +178,18 @@ class Provenance(Record):
     suite_text: str
 
 
+class Context(Record):
+    """What the model is for, as the suite states it."""
+
+    question: str | None = None
+    context_of_use: str | None = None
+    model_influence: str | None = None
+    consequence: str | None = None
+    model_risk: str | None = None
+    model_impact: str | None = None
+    limitations: list[str] = []
+
+
 class Results(Record):
     format_version: Literal[1] = 1
     title: str
@@ -166,6 +197,8 @@ class Results(Record):
     provenance: Provenance
     checks: list[Outcome]
     not_run: list[Item] = []
+    context: Context = Context()
+    units: dict[str, str] = {}  # by the name of a data column, variable or parameter
     models: list[ModelSummary] = []
     data: list[DataSummary] = []
     sections: list[Section] = []

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from validate.checks import Check
-from validate.results.record import Criterion, Verdict
+from validate.results.record import Criterion, Expected, Verdict
 from validate.running.calibrating import Reference
 from validate.wording import number
+
+GROSS = 2  # a fault this many times the size of the limit should not go unseen
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,8 @@ class Grade:
     breached: list[Criterion] = field(default_factory=list)
 
 
-def grade(check: Check, values: Mapping[str, float], reference: Reference) -> Grade:
+def grade(check: Check, values: Mapping[str, float], reference: Reference, whole: bool = False) -> Grade:
+    """A `whole` data set that could not have failed gets a warning; of a stratum that is no news."""
     criteria = check.criteria()
     breached = [
         c for c in criteria if _is_outside(values.get(c.metric, math.nan), c) and not _is_chance(check, c, reference)
@@ -30,9 +33,41 @@ def grade(check: Check, values: Mapping[str, float], reference: Reference) -> Gr
         verdict = Verdict.ERROR
     elif failed and check.waiver:
         verdict, sentences = Verdict.WAIVED, [*sentences, f"Waived: {check.waiver}"]
+    elif breached:
+        verdict = Verdict.FAIL if failed else Verdict.WARN
+    elif whole and 0 < len(unseen := blind_spots(check, reference)) == len(_calibrated_limits(check, reference)):
+        verdict, sentences = Verdict.WARN, ["No fault was found, but that says little.", *unseen]
     else:
-        verdict = Verdict.FAIL if failed else Verdict.WARN if breached else Verdict.PASS
+        verdict = Verdict.PASS
     return Grade(verdict, " ".join(sentences), breached)
+
+
+def blind_spots(check: Check, reference: Reference) -> list[str]:
+    """A sentence for each limit that a gross fault could break and still be put down to chance."""
+    sentences = []
+    for criterion, expected in _calibrated_limits(check, reference):
+        sides = (criterion.min, expected.chance_low), (criterion.max, expected.chance_high)
+        if any(_is_far_beyond(chance, limit, expected.median) for limit, chance in sides if limit is not None):
+            metric = check.metrics[criterion.metric]
+            ends = {"below": expected.chance_low, "above": expected.chance_high}
+            needed = " or ".join(
+                f"{side} {number(end, 2)}{metric.unit}" for side, end in ends.items() if end is not None
+            )
+            sentences.append(
+                f"Too few data to have shown a fault in the {metric.label}: only a value {needed} is beyond chance."
+                if needed
+                else f"Too few simulations to have shown a fault in the {metric.label}: no value is beyond chance."
+            )
+    return sentences
+
+
+def _calibrated_limits(check: Check, reference: Reference) -> list[tuple[Criterion, Expected]]:
+    limits = [c for c in check.criteria() if c.level == "fail" and c.significance and c.metric in reference.expected]
+    return [(criterion, reference.expected[criterion.metric]) for criterion in limits]
+
+
+def _is_far_beyond(chance: float | None, limit: float, centre: float) -> bool:
+    return chance is None or abs(chance - centre) > GROSS * abs(limit - centre)
 
 
 def _is_outside(value: float, criterion: Criterion) -> bool:

@@ -1,7 +1,8 @@
-"""One check on one model and data set. Its cells are measured together, because they are calibrated together."""
+"""One check on one model and data set, and the family of jobs that it is calibrated with."""
 
 import logging
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pkcore.errors import PkError
-from validate.checks import Check, Measurement
+from validate.checks import Check, Measurement, SimulationCheck
 from validate.results.record import WHOLE, Application, Item, MetricDescription, Outcome, Section, Verdict
 from validate.results.tables import stack
 from validate.running.calibrating import Reference, calibrate_together
-from validate.running.grading import Grade, grade
+from validate.running.causes import likely_cause
+from validate.running.grading import Grade, blind_spots, grade
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.wording import count, sentence
@@ -21,11 +23,37 @@ from validate.wording import count, sentence
 _SHOWN_ELSEWHERE = {"kind", "name", "model", "data", "fail", "warn", "reason", "waiver"}
 
 
+class Family:
+    """Jobs whose p-values are adjusted together. Any one verdict measures them all, so none depends on what is run."""
+
+    def __init__(self) -> None:
+        self.jobs: list[Job] = []
+
+    @cached_property
+    def references(self) -> dict[Measurement, Reference]:
+        measured = [(found, job.check.metrics) for job in self.jobs for found in job.measurements.values()]
+        return {found: reference for (found, _), reference in zip(measured, calibrate_together(measured), strict=True)}
+
+
+class Families:
+    """All the checks of one model that have a calibrated p-value are one family, whatever their data."""
+
+    def __init__(self) -> None:
+        self._by_model: defaultdict[str, Family] = defaultdict(Family)
+
+    def new_job(self, check: Check, case: Case, cells: list[Cell]) -> "Job":
+        is_calibrated = any(metric.p_value for metric in check.metrics.values())
+        job = Job(check, case, cells, self._by_model[case.model_name] if is_calibrated else Family())
+        job.family.jobs.append(job)
+        return job
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     check: Check
     case: Case
     cells: list[Cell]
+    family: Family
 
     @cached_property
     def application(self) -> Application:
@@ -61,25 +89,34 @@ class Job:
             cause = f"{type(error).__name__}: {error}"
             return Grade(Verdict.ERROR, f"The check broke down ({cause}). --log-level=DEBUG shows where.")
 
-    @cached_property
-    def _references(self) -> dict[Cell, Reference]:
-        family = [(measurement, self.check.metrics) for measurement in self.measurements.values()]
-        return dict(zip(self.measurements, calibrate_together(family), strict=True))
-
     def outcome(self, cell: Cell) -> Outcome:
         found = self._attempts[cell]
         known: dict[str, Any] = dict(self.item(cell), n_subjects=len(cell.subjects), n_observations=cell.n_observations)
         if isinstance(found, Grade):
             return Outcome(**known, **vars(found))
-        reference = self._references[cell]
+        reference = self.family.references[found]
         values = {**found.metrics, **reference.p_values}
+        graded = grade(self.check, values, reference, whole=cell.stratum is None)
+        cause = self._cause(cell) if graded.breached and reference.departure else None
+        unseen = blind_spots(self.check, reference) if graded.verdict is Verdict.PASS else []
         return Outcome(
             **known,
-            **vars(grade(self.check, values, reference)),
+            verdict=graded.verdict,
+            message=f"{graded.message} {cause}" if cause else graded.message,
+            cause=cause,
+            breached=graded.breached,
             metrics={name: values[name] for name in self.check.metrics if math.isfinite(values.get(name, math.nan))},
             expected=reference.expected,
-            notes=[*found.notes, *self._unstratified(cell), *self.case.caveats()],
+            notes=[*found.notes, *unseen, *self._unstratified(cell), *self.case.caveats()],
         )
+
+    def _cause(self, cell: Cell) -> str | None:
+        if not isinstance(self.check, SimulationCheck):
+            return None
+        try:
+            return likely_cause(self.case, cell, self.check.simulations, self.cells)
+        except PkError:  # the verdict stands without it
+            return None
 
     def _unstratified(self, cell: Cell) -> list[str]:
         outside = {

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from pkcore.errors import InputError
 from validate.checks import Check, kinds
+from validate.description import provenance
+from validate.description.data import describe_data
+from validate.description.models import describe_model, with_estimates, with_structure
 from validate.progress import Tracker, silent
-from validate.results.record import Outcome, Provenance, Results, Section, Verdict, worst
-from validate.running import summaries
-from validate.running.job import Job
+from validate.results.record import Context, ModelSummary, Outcome, Provenance, Results, Section, Verdict, worst
+from validate.running.job import Families, Job
 from validate.study.case import Case
 from validate.study.study import Study
 from validate.suite.reading import read_suite
@@ -26,19 +28,21 @@ class Run:
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self.suite = read_suite(path, kinds())
         self.study = Study(self.suite.settings, self.suite.source, threads, track)
+        self._families = Families()
         self.jobs = [job for index, check in enumerate(self.suite.checks) for job in self._jobs(check, index)]
         self._cases = list(dict.fromkeys(self._needed_cases()))
-        self._inputs = summaries.input_files(self.study, self._cases)
-        self._data = [summaries.describe_data(case) for case in self._cases]
+        self._inputs = provenance.input_files(self.study, self._cases)
+        for case in self._cases:
+            case.analytes()  # reads the data, and checks them against the suite
         names = dict.fromkeys(case.model_name for case in self._cases)
-        self._models = [summaries.describe_model(self.study, name) for name in names]
+        self._models = [describe_model(self.study, name) for name in names]
 
     def _jobs(self, check: Check, index: int) -> Iterator[Job]:
         for model in check.model:
             for data in check.data:
                 case = self.study.case(model, data)
                 try:
-                    yield Job(check, case, check.cells(case))
+                    yield self._families.new_job(check, case, check.cells(case))
                 except InputError as error:
                     if error.source:
                         raise
@@ -60,21 +64,23 @@ class Run:
         by_key = {section.key: section for section in sections}
         jobs = [job for job in self.jobs if job.application.key in by_key]
         used = {case.model_name for job in jobs for case in job.check.cases(job.case)} if estimates else set()
-        models = [
-            summaries.with_estimates(model, own, own in self._cases) if model.name in used else model
-            for model in self._models
-            for own in [self.study.case(model.name, INTERNAL)]
-        ]
         return Results(
             title=self.suite.title,
             verdict=Verdict.PARTIAL if not_run else worst(outcome.verdict for outcome in checks),
             provenance=self._provenance(),
             checks=checks,
             not_run=not_run,
-            models=models,
-            data=self._data,
+            context=Context(**dict(self.suite.settings.context)),
+            units=self.suite.settings.units,
+            models=[self._in_full(model) if model.name in used else model for model in self._models],
+            data=[describe_data(case, self._cases) for case in self._cases],
             sections=[by_key[job.application.key] for job in jobs],
         )
+
+    def _in_full(self, model: ModelSummary) -> ModelSummary:
+        own = self.study.case(model.name, INTERNAL)
+        seen = own if own in self._cases else next(case for case in self._cases if case.model_name == model.name)
+        return with_estimates(with_structure(model, seen), own, has_data=seen is own)
 
     def _provenance(self) -> Provenance:
         return Provenance(
@@ -82,8 +88,8 @@ class Run:
             seconds=round(time.monotonic() - self._clock, 2),
             command=shlex.join([Path(sys.orig_argv[0]).name, *sys.orig_argv[1:]]),
             seed=self.suite.settings.seed,
-            platform=summaries.machine(),
-            versions=summaries.versions(),
+            platform=provenance.machine(),
+            versions=provenance.versions(),
             inputs=self._inputs,
             suite_text=self.suite.source.text,
         )

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from validate.statistics.calibration import calibrate
 
@@ -19,7 +20,8 @@ def test_false_alarms_stay_at_the_level_however_many_statistics():
     every = np.ones(60, bool)
     turns = [calibrate(np.roll(values, -turn, axis=1), every, every) for turn in range(200)]
     assert sum(turn.p_adjusted.min() <= 0.05 for turn in turns) == 10
-    assert sorted(turn.p[7] for turn in turns) == pytest.approx(np.arange(1, 201) / 200)
+    # The two tails tie rank by rank.
+    assert np.sort([turn.p[7] for turn in turns])[1::2] == pytest.approx(np.arange(2, 201, 2) / 200)
 
 
 def test_a_skewed_statistic_does_not_hide_a_departure_in_another():
@@ -27,6 +29,29 @@ def test_a_skewed_statistic_does_not_hide_a_departure_in_another():
     values = np.array([generator.lognormal(size=1001), generator.normal(size=1001)])
     values[:, 0] = 1, -6
     assert calibrate(values, np.ones(2, bool), np.ones(2, bool)).p_adjusted[1] < 0.01
+
+
+def test_many_statistics_with_heavy_tails_leave_the_others_their_power():
+    generator = np.random.default_rng(0)
+    values = np.vstack([generator.normal(size=(200, 1001)), generator.standard_cauchy(size=(20, 1001))])
+    values[0, 0] = 5
+    assert calibrate(values).p_adjusted[0] < 0.05
+
+
+@pytest.mark.parametrize("count", [1, 10, 200])
+def test_the_range_of_chance_is_where_the_adjusted_p_value_crosses_the_level(count):
+    values = np.random.default_rng(count).normal(size=(count, 1001))
+    values[:, 0] = 0
+    low, high = calibrate(values).chance[0]
+    assert [-low, high] == pytest.approx([stats.norm.isf((1 - 0.95 ** (1 / count)) / 2)] * 2, rel=0.15)
+    for share, is_beyond in (0.9, False), (1.1, True):
+        for end in low, high:
+            values[0, 0] = share * end
+            assert (calibrate(values).p_adjusted[0] < 0.05) == is_beyond
+
+
+def test_too_few_replicates_leave_everything_to_chance():
+    assert calibrate(np.arange(20.0)[None]).chance.tolist() == [[-np.inf, np.inf]]
 
 
 def test_an_untested_statistic_gets_a_range_and_costs_no_power():

@@ -1,0 +1,147 @@
+"""Says where, and in which direction, the observations depart from the model's simulations.
+
+This only words a verdict that is already made. It searches ranges of time and of each covariate, and the strata, and
+names one only if it differs from the rest by more than such a search finds by chance.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+
+from pkcore.arrays import Floats, Ints, Mask
+from validate.statistics.calibration import SIGNIFICANCE
+from validate.study.analytes import Analyte
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.design import subject_traits, time_after_dose
+from validate.study.memo import once
+from validate.wording import number
+
+SLICES = 8  # of each variable, from which its ranges are made
+LEAST_SUBJECTS = 3  # in a range, and outside it
+
+Place = tuple[str, Mask]
+
+
+@dataclass(frozen=True)
+class _Finding:
+    strength: float  # in standard deviations
+    text: str
+
+
+def likely_cause(case: Case, cell: Cell, simulations: int, strata: Sequence[Cell]) -> str | None:
+    """`strata` are the check's other cells."""
+    parts = tuple(other for other in strata if other.analyte is cell.analyte and other.stratum and not cell.stratum)
+    values, scores = (table[cell.rows[cell.analyte.rows]] for table in _ranked(case, cell.analyte, simulations))
+    subjects = case.subject[cell.rows]
+    places = [(f"in stratum {part.stratum}", part.rows[cell.rows]) for part in parts] + list(_ranges(case, cell.rows))
+    places = [place for place in places if _divides(subjects, place[1])]
+    name = cell.analyte.name or "the observations"
+    findings = [_bias(values, scores, places, name), _variability(scores, subjects)]
+    found = sorted(filter(None, findings), key=lambda finding: -finding.strength)
+    where = f"in stratum {cell.stratum}, " if cell.stratum else ""
+    return f"Likely cause: {where}the model {', and '.join(finding.text for finding in found)}." if found else None
+
+
+@once
+def _ranked(case: Case, analyte: Analyte, simulations: int) -> tuple[Floats, Floats]:
+    """The concentrations in the data and in each replicate, and the normal scores of their ranks."""
+    values = np.column_stack([case.column("DV")[analyte.rows], case.simulated(simulations, analyte.rows)])
+    size = values.shape[1]
+    shuffled = case.generator("ties").permutation(size)  # or the observed data would come first among equals
+    scores = np.empty_like(values)
+    ranks = shuffled[np.argsort(values[:, shuffled])]
+    np.put_along_axis(scores, ranks, special.ndtri((np.arange(size) + 0.5) / size), axis=1)
+    scores[np.ptp(values, axis=1) == 0] = 0
+    return case.concentrations(values, analyte.rows), scores
+
+
+def _divides(subjects: Ints, inside: Mask) -> bool:
+    return all(np.count_nonzero(np.bincount(subjects[side])) >= LEAST_SUBJECTS for side in (inside, ~inside))
+
+
+@once
+def _variables(case: Case) -> dict[str, Floats]:
+    time, after_dose = case.column("TIME"), time_after_dose(case.data)
+    repeated = {} if np.allclose(time, after_dose) else {"the time after dose": after_dose}
+    return {"TIME": time} | repeated | subject_traits(case.data)
+
+
+def _ranges(case: Case, rows: Mask) -> Iterator[Place]:
+    units = {name.upper(): f" {unit}" for name, unit in case.study.settings.units.items()}
+    for name, everywhere in _variables(case).items():
+        values, timed = everywhere[rows], name in ("TIME", "the time after dose")
+        unit = units.get("TIME" if timed else name.upper(), "")
+        if len(distinct := np.unique(values)) <= 4 and not timed:
+            yield from ((f"where {name} is {value:g}{unit}", values == value) for value in distinct)
+            continue
+        cuts = sorted({float(f"{cut:.2g}") for cut in np.quantile(values, np.arange(1, SLICES) / SLICES)})
+        before, after, between = (
+            ("before", "from", "between") if name == "TIME" and unit else _where(name, "below", "at least", "between")
+        )
+        for cut in cuts:
+            yield f"{before} {cut:g}{unit}", values < cut
+            yield f"{after} {cut:g}{unit}{' on' if after == 'from' else ''}", values >= cut
+        for low, high in combinations(cuts, 2) if timed else ():
+            yield f"{between} {low:g} and {high:g}{unit}", (low <= values) & (values < high)
+
+
+def _where(name: str, *relations: str) -> Iterator[str]:
+    return (f"where {name} is {relation}" for relation in relations)
+
+
+def _bias(values: Floats, scores: Floats, places: Sequence[Place], name: str) -> _Finding | None:
+    masks = np.array([np.ones(len(scores), bool), *(mask for _, mask in places)])
+    means = masks / masks.sum(axis=1, keepdims=True) @ scores
+    contrasts = means[1:] - means[0]
+    chosen = 0
+    if places and _is_beyond_chance(contrasts):
+        chosen = 1 + int(np.argmax(np.abs(_standardised(means[1:])) + np.abs(_standardised(contrasts))))
+    elif not _is_beyond_chance(means[:1]):
+        return None
+    strength = float(_standardised(means[chosen : chosen + 1])[0])
+    direction = "over" if strength < 0 else "under"
+    size = _typical_error(values[masks[chosen]])
+    amount = f" by {number(abs(size), 2)}%" if size * strength < 0 else ""
+    return _Finding(
+        abs(strength), f"{direction}-predicts {name}{amount} {places[chosen - 1][0] if chosen else 'throughout'}"
+    )
+
+
+def _typical_error(values: Floats) -> float:
+    """How far the median simulation is above the observation, in percent of it, for the median observation."""
+    observed, predicted = values[:, 0], np.median(values[:, 1:], axis=1)
+    usable = (observed != 0) & (observed != predicted)
+    errors = 100 * (predicted - observed)[usable] / np.abs(observed[usable])
+    return float(np.median(errors)) if usable.any() else 0
+
+
+def _variability(scores: Floats, subjects: Ints) -> _Finding | None:
+    """Steps between a subject's scores show the residual error; the spread of their means shows the etas."""
+    first = np.flatnonzero(np.diff(subjects, prepend=-1))
+    means = np.add.reduceat(scores, first) / np.diff(first, append=len(scores))[:, None]
+    spreads = {"between subjects": means.var(axis=0)}
+    if (repeated := np.diff(subjects) == 0).any():
+        spreads["within subjects (the residual error)"] = np.mean(np.diff(scores, axis=0)[repeated] ** 2, axis=0)
+    statistics = np.log(np.array(list(spreads.values())) + 1e-12)
+    if not _is_beyond_chance(statistics):
+        return None
+    strengths = _standardised(statistics)
+    index = int(np.argmax(np.abs(strengths)))
+    amount = "little" if strengths[index] > 0 else "much"
+    return _Finding(abs(strengths[index]), f"has too {amount} variability {list(spreads)[index]}")
+
+
+def _standardised(statistics: Floats) -> Floats:
+    """The observed values, on a scale that tells apart those far beyond every replicate."""
+    replicates = statistics[:, 1:]
+    return np.asarray((statistics[:, 0] - replicates.mean(axis=1)) / (replicates.std(axis=1) + 1e-12))
+
+
+def _is_beyond_chance(statistics: Floats) -> bool:
+    centred = statistics - statistics.mean(axis=1, keepdims=True)
+    largest = (np.abs(centred) / (centred.std(axis=1, keepdims=True) + 1e-12)).max(axis=0)
+    return bool(np.mean(largest >= largest[0]) < SIGNIFICANCE)
