@@ -1,93 +1,215 @@
-"""How far the population predictions lie from the observations."""
+"""How far the predictions lie from the observations."""
+
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks.base import P_GLOBAL
+from validate.checks.references import RALPH, SHEINER_BEAL
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
 from validate.results.tables import Table
+from validate.statistics.accuracy import accuracy, mean_interval, percent_errors, rmse_interval, subject_means
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.forecasting import forecasts
+
+SUMMARIES = {
+    "mpe": "mean prediction error",
+    "rmse": "root mean squared percent error",
+    "mdpe": "median prediction error",
+    "mape": "median absolute prediction error",
+    "f20": "share of errors within 20%",
+    "f30": "share of errors within 30%",
+}
+WITH_INTERVALS = {
+    "mpe": "MPE",
+    "rmse": "percent RMSE",
+    "subject_mpe": "MPE of the subjects' mean errors",
+    "subject_rmse": "percent RMSE of the subjects' mean errors",
+}
 
 
 @register
 class PredictionError(SimulationCheck):
     kind: str = "prediction_error"
+    forecast_from: Annotated[int, Field(ge=1)] | None = None  # this many of each subject's first sampling times
 
     title = "Prediction error"
     question = "How far are the population predictions from the observations?"
+    references = (RALPH, SHEINER_BEAL)
     metrics = {
-        "mpe": Metric("mean prediction error", "%", p_value="p_mpe"),
-        "mpe_excess": Metric("MPE less that expected under the model", " points", explained_by="mpe"),
-        "rmse": Metric("root mean squared percent error", "%"),
+        "bias": Metric("median over-prediction, relative to a true model's", "%", p_value="p_bias"),
+        "mpe_excess": Metric("MPE less a true model's", " points", p_value="p_mpe"),
+        "mape_excess": Metric("MAPE less a true model's", " points", p_value="p_mape", two_sided=False),
+        **{name: Metric(label, "%") for name, label in SUMMARIES.items()},
         "rmse_absolute": Metric("root mean squared error, in units of concentration"),
+        "subject_mpe": Metric(WITH_INTERVALS["subject_mpe"], "%"),
+        "subject_rmse": Metric(WITH_INTERVALS["subject_rmse"], "%"),
+        **{
+            f"{name}_{end}": Metric(f"{side} 95% confidence limit of the {label}", "%")
+            for name, label in WITH_INTERVALS.items()
+            for end, side in (("low", "lower"), ("high", "upper"))
+        },
+        **{f"forecast_{name}": Metric(f"{label}, in Bayesian forecasts", "%") for name, label in SUMMARIES.items()},
         "n_nonpositive": Metric("number of observations of zero or less, left out"),
-        "p_mpe": Metric("calibrated p-value of the MPE", explained_by="mpe"),
+        "p_bias": Metric("calibrated p-value of the median error", explained_by="bias"),
+        "p_mpe": Metric("calibrated p-value of the MPE", explained_by="mpe_excess"),
+        "p_mape": Metric("calibrated p-value of the MAPE", explained_by="mape_excess"),
         **P_GLOBAL,
     }
     defaults = (
+        default("fail", "bias", min=-20, max=25, significance=0.05, reason="Outside the bioequivalence range."),
         default("fail", "mpe_excess", min=-25, max=25, significance=0.05, reason="A bias that would matter in dosing."),
-        default("warn", "mpe_excess", min=-25, max=25, reason="As large, but these data cannot tell it from chance."),
+        default("fail", "mape_excess", max=15, significance=0.05, reason="Far less precise than the model claims."),
+        default("warn", "p_global", min=0.05, reason="The errors differ from a true model's beyond chance."),
     )
 
     def method(self) -> str:
+        forecasting = (
+            f" Each subject's later samples were also forecast from the MAP estimates that the first "
+            f"{self.forecast_from} of its sampling times give."
+        )
         return (
             "The prediction error is 100 (PRED - DV) / DV, on the concentration scale even where DV is a logarithm; "
-            "a positive error is an over-prediction. MPE is its mean over the observations above zero, and RMSE the "
-            f"root of its mean square. The same was computed in {self.simulations} data sets simulated from the "
-            "model, whose median is the value expected of a true model."
+            "a positive error is an over-prediction. It was summarised over the observations above zero, and again "
+            "after averaging within each subject. Confidence intervals take the subject as the independent unit. The "
+            f"same was computed in {self.simulations} data sets simulated from the model, whose median is the value "
+            f"expected of a true model.{forecasting if self.forecast_from else ''}"
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
         case.require_continuous(cell.analyte)
-        values = np.column_stack([case.column("DV")[cell.rows], case.simulated(self.simulations, cell.rows)])
-        values = case.concentrations(values, cell.rows)
-        predicted = case.concentrations(case.predictions()[cell.rows], cell.rows)
-        usable = values > 0
-        usable &= usable[:, :1]  # the replicates cover the same observations
-        kept = usable[:, 0]
-        if not kept.any():
-            raise ComputationError("No observation is above zero. If DV is a logarithm, declare log_scale = true.")
-        errors = np.where(usable, 100 * (predicted[:, None] / values - 1), 0)
-        mpe = errors.sum(axis=0) / usable.sum(axis=0)
-        rmse = np.sqrt(np.einsum("ij,ij->j", errors, errors) / usable.sum(axis=0))
-        observed, percent = values[:, 0], np.where(kept, errors[:, 0], np.nan)
+        errors = _Errors.of(case, cell, self.simulations)
+        replicated = _replicated(errors)
+        intervals = _intervals(errors)
+        metrics = {name: values[0] for name, values in replicated.items()} | intervals
+        metrics["rmse_absolute"] = np.sqrt(np.mean((errors.predicted - errors.observed) ** 2))
+        metrics["n_nonpositive"] = cell.n_observations - len(errors.observed)
+        forecast = self._forecast(errors)
         whole = cell.stratum is None
+        logged = ["DV is taken to be a natural logarithm."] if whole and case.log_scale()[cell.rows].any() else []
         return Measurement(
-            metrics={
-                "mpe": mpe[0],
-                "mpe_excess": mpe[0] - np.nanmedian(mpe[1:]),
-                "rmse": rmse[0],
-                "rmse_absolute": np.sqrt(np.mean((predicted - observed)[kept] ** 2)),
-                "n_nonpositive": int(np.count_nonzero(~kept)),
-            },
-            replicated={"mpe": mpe, "rmse": rmse},
-            tables=[_listing(case, cell.rows, predicted, observed, percent)] if whole else [],
-            figures=[_figure(case, cell, predicted, observed, percent)] if whole else [],
-            notes=["DV is taken to be a natural logarithm."] if whole and case.log_scale()[cell.rows].any() else [],
+            metrics={**metrics, **forecast.metrics},
+            replicated=replicated,
+            tables=[_interval_table(intervals), *forecast.tables, *(_listings(errors) if whole else [])],
+            figures=[_figure(errors, cell), *forecast.figures] if whole else [],
+            notes=[*logged, *forecast.notes],
+        )
+
+    def _forecast(self, errors: "_Errors") -> Measurement:
+        if self.forecast_from is None:
+            return Measurement({})
+        case, rows = errors.case, errors.rows
+        forecast = case.concentrations(forecasts(case, self.forecast_from)[rows], rows)
+        if not (later := ~np.isnan(forecast)).any():
+            return Measurement({}, notes=["No sample here is late enough to be forecast."])
+        observed = errors.observed[later]
+        predictions = {"Population prediction": errors.predicted[later], "Bayesian forecast": forecast[later]}
+        found = accuracy(percent_errors(np.array([*predictions.values()]), observed))
+        columns = {"prediction": [*predictions], "samples": [len(observed)] * 2}
+        columns |= {f"{name.upper()} (%)": values.tolist() for name, values in found.items()}
+        panels = [_agreement(label, predicted, "Observation", observed) for label, predicted in predictions.items()]
+        caption = "The later samples, predicted without and with the subject's earlier ones."
+        return Measurement(
+            {f"forecast_{name}": values[1] for name, values in found.items()},
+            tables=[Table.of("forecasts", caption, columns)],
+            figures=[Figure(name="forecasts", caption=caption, panels=panels)],
         )
 
 
-def _listing(case: Case, rows: Mask, predicted: Floats, observed: Floats, percent: Floats) -> Table:
-    results = {"observed": observed, "predicted": predicted, "error (%)": percent}
-    return Table.of("observations", "Each observation, as a concentration.", case.identify(rows) | results, True)
+@dataclass(frozen=True, eq=False)
+class _Errors:
+    """Of a cell's observations above zero, as concentrations."""
+
+    case: Case
+    rows: Mask
+    observed: Floats
+    predicted: Floats
+    percent: Floats  # a row for the data, then one for each replicate, with NaN where that is not above zero
+    by_subject: Floats  # the same, averaged within each subject
+
+    @classmethod
+    def of(cls, case: Case, cell: Cell, simulations: int) -> "_Errors":
+        rows = cell.rows & ((case.column("DV") > 0) | case.log_scale())
+        if not rows.any():
+            raise ComputationError("No observation is above zero. If DV is a logarithm, declare log_scale = true.")
+        values = np.column_stack([case.column("DV")[rows], case.simulated(simulations, rows)])
+        values = np.ascontiguousarray(case.concentrations(values, rows).T)
+        values[values <= 0] = np.nan
+        predicted = case.concentrations(case.predictions()[rows], rows)
+        percent = percent_errors(predicted, values)
+        return cls(case, rows, values[0], predicted, percent, subject_means(percent, case.subject[rows]))
 
 
-def _figure(case: Case, cell: Cell, predicted: Floats, observed: Floats, percent: Floats) -> Figure:
-    both = np.concatenate([predicted, observed])
-    log = bool(both.min() > 0 and both.max() > 100 * both.min())
+def _replicated(errors: _Errors) -> dict[str, Floats]:
+    found, subjects = accuracy(errors.percent), accuracy(errors.by_subject)
+    usual = {name: np.nanmedian(values) for name, values in found.items()}
+    return found | {
+        "bias": percent_errors(100 + found["mdpe"], 100 + usual["mdpe"]),
+        "mpe_excess": found["mpe"] - usual["mpe"],
+        "mape_excess": found["mape"] - usual["mape"],
+        "subject_mpe": subjects["mpe"],
+        "subject_rmse": subjects["rmse"],
+    }
+
+
+def _intervals(errors: _Errors) -> dict[str, float]:
+    percent, means, subjects = errors.percent[0], errors.by_subject[0], errors.case.subject[errors.rows]
+    return {
+        **mean_interval(percent, subjects).named("mpe"),
+        **rmse_interval(percent, subjects).named("rmse"),
+        **mean_interval(means).named("subject_mpe"),
+        **rmse_interval(means).named("subject_rmse"),
+    }
+
+
+def _interval_table(intervals: dict[str, float]) -> Table:
+    columns = {
+        heading: [intervals[name + suffix] for name in WITH_INTERVALS]
+        for heading, suffix in (("estimate (%)", ""), ("95% CI from", "_low"), ("to", "_high"))
+    }
+    return Table.of("accuracy", "Bias and imprecision.", {"measure": WITH_INTERVALS.values(), **columns})
+
+
+def _listings(errors: _Errors) -> list[Table]:
+    case = errors.case
+    results = {"observed": errors.observed, "predicted": errors.predicted, "error (%)": errors.percent[0]}
+    subjects, counts = np.unique(case.subject[errors.rows], return_counts=True)
+    means = {"ID": map(case.data.label, subjects), "observations": counts, "mean error (%)": errors.by_subject[0]}
+    return [
+        Table.of("observations", "Each observation, as a concentration.", case.identify(errors.rows) | results, True),
+        Table.of("subjects", "Each subject's mean error.", means, listing=True),
+    ]
+
+
+def _axis(label: str, *values: Floats) -> Axis:
+    together = np.concatenate(values)
+    return Axis(label=label, log=bool(together.min() > 0 and together.max() > 100 * together.min()))
+
+
+def _agreement(x_label: str, x: Floats, y_label: str, y: Floats) -> Panel:
+    return Panel(x=_axis(x_label, x, y), y=_axis(y_label, x, y), layers=[Points(x=x, y=y), Guide(label="No error")])
+
+
+def _figure(errors: _Errors, cell: Cell) -> Figure:
+    time, observed, predicted = errors.case.column("TIME")[errors.rows], errors.observed, errors.predicted
+    prediction, error = cell.analyte.labelled("Population prediction"), Axis(label="Prediction error (%)")
     panels = [
         Panel(
-            x=Axis(label=cell.analyte.labelled("Population prediction"), log=log),
-            y=Axis(label=cell.analyte.labelled("Observation"), log=log),
-            layers=[Points(x=predicted, y=observed), Guide(label="No error")],
-        ),
-        Panel(
             x=Axis(label="Time"),
-            y=Axis(label="Prediction error (%)"),
-            layers=[Points(x=case.column("TIME")[cell.rows], y=percent), Guide(y=0)],
+            y=_axis(cell.analyte.labelled("Concentration"), observed, predicted),
+            layers=[
+                Points(x=time, y=observed, label="Observed"),
+                Points(x=time, y=predicted, label="Predicted", series=1),
+            ],
         ),
+        _agreement(prediction, predicted, cell.analyte.labelled("Observation"), observed),
+        Panel(x=Axis(label="Time"), y=error, layers=[Points(x=time, y=errors.percent[0]), Guide(y=0)]),
+        Panel(x=_axis(prediction, predicted), y=error, layers=[Points(x=predicted, y=errors.percent[0]), Guide(y=0)]),
     ]
-    return Figure(name="errors", caption="Observations against predictions, and the errors over time.", panels=panels)
+    return Figure(name="errors", caption="Observations and population predictions, and the errors.", panels=panels)
