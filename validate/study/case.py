@@ -17,6 +17,7 @@ from pkcore.model.graph import ZERO
 from validate.progress import Update
 from validate.study.analytes import Analyte, declared_analytes, seen_analytes
 from validate.study.cell import Cell
+from validate.study.censoring import uncensored
 from validate.study.memo import once
 from validate.study.strata import Strata, cross, divide
 from validate.suite.schema import INTERNAL, AnalyteSettings
@@ -131,6 +132,12 @@ class Case:
             return self.fit()
         return self._fit_subjects(tuple(cell.subjects.tolist()))
 
+    def optimum(self, cell: Cell) -> pkcore.Fit:
+        """As `fit_to`, but stated values are estimated again, and the fit's subjects are exactly the cell's."""
+        if self.data_name == INTERNAL and not self.is_given and len(cell.subjects) == self.data.n_subjects:
+            return self.fit()
+        return self._fit_subjects(tuple(cell.subjects.tolist()))
+
     @once
     def _fit_subjects(self, subjects: tuple[int, ...]) -> pkcore.Fit:
         model = self.model
@@ -155,14 +162,14 @@ class Case:
     @once
     def predictions(self) -> Floats:
         """PRED, on the scale of DV."""
-        return pkcore.predict(self.model, self.data, threads=self.study.threads)["PRED"][self.data.observed]
+        return pkcore.predict(self.model, uncensored(self), threads=self.study.threads)["PRED"][self.data.observed]
 
     @once
     def simulation(self, replicates: int, /) -> pkcore.Simulation:
         model, seed = self.model, self.study.seed("simulation", self.model_name, self.data_name)
         with self.track("Simulating") as progress:
             return pkcore.simulate(
-                model, self.data, replicates, seed=seed, threads=self.study.threads, progress=progress
+                model, uncensored(self), replicates, seed=seed, threads=self.study.threads, progress=progress
             )
 
     def simulated(self, replicates: int, rows: Mask) -> Floats:
