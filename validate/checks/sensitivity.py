@@ -1,0 +1,167 @@
+"""Whether small errors in the data move the estimates."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy import special
+
+import pkcore
+from pkcore.arrays import Floats, Mask
+from pkcore.errors import ComputationError, InputError, PkError
+from pkcore.threads import in_chunks
+from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks.references import RALPH
+from validate.results.figures import Axis, Figure, Guide, Intervals, Panel
+from validate.results.tables import Table
+from validate.statistics.calibration import SIGNIFICANCE
+from validate.statistics.influence import jackknife_errors
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.covariates import codes_of, column_named, covariates_of
+from validate.study.refitting import baseline, largest, percent_shifts, standard_errors, structural, without_each
+from validate.wording import suggestion
+
+
+@register
+class Sensitivity(Check):
+    kind: str = "sensitivity"
+    column: str = "DV"  # or a covariate of the model
+    percent: Annotated[float, Field(gt=0, lt=100)] = 10
+    repeats: Annotated[int, Field(ge=1)] = 10
+
+    title = "Sensitivity"
+    question = "Do small errors in the data move the estimates?"
+    references = (RALPH,)
+    metrics = {
+        "significant_shift": Metric("largest shift of a structural parameter that is beyond chance", "%"),
+        "p_shift": Metric("adjusted p-value of the largest shift in standard errors"),
+        "max_shift": Metric("largest shift of a structural parameter", "%"),
+        "max_shift_se": Metric("largest shift of a structural parameter, in standard errors"),
+        "max_variance_shift": Metric("largest shift of a parameter of variability", "%"),
+        "max_rse_change": Metric("largest change in the RSE of a structural parameter", " points"),
+        "success_rate": Metric("share of successful refits", "%"),
+    }
+    defaults = (
+        default("fail", "significant_shift", max=20, reason="Errors of measurement would change the dose."),
+        default("warn", "p_shift", min=SIGNIFICANCE, reason="An estimate moves by more than its uncertainty allows."),
+        default("warn", "success_rate", min=80, reason="Small errors often upset the fit."),
+    )
+
+    def method(self) -> str:
+        return (
+            f"Each measurement of {self.column} was raised or lowered by {self.percent:g}% at random, and the model "
+            f"was fitted again; this was done {self.repeats} times. A covariate's value that a subject's next records "
+            "repeat is one measurement. The estimates and their relative standard errors (RSE) are compared with "
+            "those from the unaltered data. A shift is beyond chance if it is significant at 5% in units of the "
+            "standard error, after Bonferroni's adjustment for the repeats and the structural parameters."
+        )
+
+    def cells(self, case: Case) -> list[Cell]:
+        name, covariates = column_named(case, self.column), covariates_of(case)
+        if not _is_observation(case, name):
+            if name not in covariates:
+                raise InputError(f"The model has no covariate {name}. {suggestion(name, ['DV', *covariates])}")
+            if set(case.column(name)) <= {0, 1, *codes_of(case, name)}:
+                raise InputError(f"{name} holds categories, which cannot be changed by a percentage.")
+        return super().cells(case)
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        fit = baseline(case, cell)
+        refits = self._refits(case, cell, fit)
+        if not (good := {number: refit for number, refit in enumerate(refits, 1) if refit}):
+            raise ComputationError(f"No fit was successful with {self.column} changed by {self.percent:g}%.")
+        values, errors = (np.array(part) for part in zip(*good.values(), strict=True))
+        fixed, own_errors, shifts = structural(fit), standard_errors(fit), percent_shifts(values, fit)
+        rse, own_rse = 100 * errors / np.abs(values), 100 * own_errors / np.abs(fit.values)
+        scale, notes = _uncertainty(case, fit, own_errors)
+        scores = (np.abs(values - fit.values) / np.fmax(scale, errors))[:, fixed]
+        p = np.minimum(1, scores.size * 2 * special.ndtr(-scores))
+        names = [parameter.name for parameter in fit.model.estimated]
+        listing = {"repeat": list(good), **dict(zip(names, values.T, strict=True))}
+        return Measurement(
+            metrics={
+                "significant_shift": largest(shifts[:, fixed][p < SIGNIFICANCE]),
+                "p_shift": np.nanmin(p, initial=1),
+                "max_shift": largest(shifts[:, fixed]),
+                "max_shift_se": largest(scores),
+                "max_variance_shift": largest(shifts[:, ~fixed]),
+                "max_rse_change": largest((rse - own_rse)[:, fixed]),
+                "success_rate": 100 * len(good) / self.repeats,
+            },
+            tables=[
+                _table(names, fit.values, own_rse, values, rse, shifts),
+                Table.of("repeats", "The estimates of every successful repeat.", listing, listing=True),
+            ],
+            figures=[_figure(names, {"Shift of the estimate (%)": shifts, "Change in RSE (points)": rse - own_rse})],
+            notes=notes,
+        )
+
+    def _refits(self, case: Case, cell: Cell, fit: pkcore.Fit) -> list[tuple[Floats, Floats] | None]:
+        """Each repeat's estimates and standard errors, if its fit is successful."""
+        name = column_named(case, self.column)
+
+        def refit(repeat: range) -> tuple[Floats, Floats] | None:
+            generator = case.generator(self.name, cell.stratum, str(repeat[0]))
+            factors = 1 + self.percent / 100 * generator.choice([-1, 1], fit.data.n_records)
+            alter = _altered_observations if _is_observation(case, name) else _altered_covariate
+            data = fit.data.with_columns(**{name: alter(case, cell, fit.data, name, factors)})
+            try:
+                found = pkcore.fit(fit.model, data, threads=1)
+            except PkError:
+                return None
+            return (found.values, standard_errors(found)) if found.minimization_successful else None
+
+        if _is_observation(case, name):  # also works these out before the threads ask for them
+            case.log_scale()
+            if case.likelihoods()[cell.rows].all():
+                raise ComputationError("No observation is a measured value: all are censored or categorical.")
+        with case.track("Sensitivity") as progress:
+            return list(in_chunks(refit, self.repeats, 1, case.study.threads, progress))
+
+
+def _is_observation(case: Case, name: str) -> bool:
+    return name == "DV" or not case.data.synonyms.isdisjoint({(name, "DV"), ("DV", name)})
+
+
+def _altered_observations(case: Case, cell: Cell, data: pkcore.Dataset, name: str, factors: Floats) -> Floats:
+    """Censored and categorical observations stay as they are."""
+    values, rows = data.columns[name].copy(), data.observed
+    factors = np.where(case.likelihoods()[cell.rows], 1, factors[rows])
+    values[rows] = np.where(case.log_scale()[cell.rows], values[rows] + np.log(factors), values[rows] * factors)
+    return values
+
+
+def _altered_covariate(case: Case, cell: Cell, data: pkcore.Dataset, name: str, factors: Floats) -> Floats:
+    values = data.columns[name]
+    measured: Mask = (np.diff(values, prepend=np.nan) != 0) | (data.columns["NEWIND"] < 2)
+    return np.where(np.isin(values, codes_of(case, name)), values, values * factors[np.cumsum(measured) - 1])
+
+
+def _uncertainty(case: Case, fit: pkcore.Fit, errors: Floats) -> tuple[Floats, list[str]]:
+    if np.isfinite(errors).all():
+        return errors, []
+    refits = case.refit(fit, without_each(np.arange(fit.data.n_subjects)), "Jackknife")
+    return jackknife_errors(refits.values), ["The covariance step failed, so shifts are in jackknife standard errors."]
+
+
+def _table(names: list[str], own: Floats, own_rse: Floats, values: Floats, rse: Floats, shifts: Floats) -> Table:
+    columns = {
+        "parameter": names,
+        "estimate": own,
+        "RSE (%)": own_rse,
+        "altered: estimate": values.mean(axis=0),
+        "altered: RSE (%)": np.nansum(rse, axis=0) / np.isfinite(rse).sum(axis=0),
+        "largest shift (%)": np.take_along_axis(shifts, np.abs(shifts).argmax(axis=0)[None], 0)[0],
+    }
+    return Table.of("estimates", "Estimates from the data, and their means over the altered data sets.", columns)
+
+
+def _figure(names: list[str], changes: dict[str, Floats]) -> Figure:
+    panels = [
+        Panel(x=Axis(label=label), layers=[Intervals(names=names, x=middle, low=low, high=high), Guide(x=0)])
+        for label, values in changes.items()
+        if np.isfinite(values).any()
+        for low, middle, high in [np.nanquantile(values, [0, 0.5, 1], axis=0)]
+    ]
+    return Figure(name="shifts", caption="The median and the range over the repeats.", panels=panels)
