@@ -160,7 +160,7 @@ class Fit:
         return self._residuals.columns
 
     def covariance(self, form: CovarianceForm | None = None) -> Covariance:
-        """By default in the form that the model asks for. Raises ComputationError, with the reason, if there is none."""
+        """By default in the model's own form. Raises ComputationError, with the reason, if there is none."""
         form, began = form or self._estimation.covariance, time.perf_counter()
         if form not in self._covariances:
             if not self.model.estimated:

@@ -16,6 +16,7 @@ from pkcore.simulation.failures import explain_failure
 from pkcore.threads import thread_count
 
 TOLERANCE = 1e-5  # in the objective: where one descent stops
+ROUGHLY = 0.1
 STATIONARY = 5e-3  # the most that a Newton step may still gain: a move of 0.07 standard errors
 SADDLE = -1e-2  # a scaled curvature below this is no noise
 ITERATIONS, ROUNDS, OTHER_STARTS = 1000, 8, 2
@@ -43,12 +44,7 @@ def threaded(problem: Problem, threads: int | None) -> Iterator[core.Objective]:
     small = problem.program.dynamics.is_exact and problem.data.n_records * problem.coordinates.size < WORTH_THREADS
     helpers = 0 if small else min(thread_count(threads), problem.data.n_subjects) - 1
     with ThreadPoolExecutor(helpers or 1) as pool:
-        try:
-            yield core.Objective(problem.likelihood, pool, helpers)
-        except KeyboardInterrupt:
-            problem.likelihood.cancelled = True
-            raise
-    problem.likelihood.cancelled = False
+        yield core.Objective(problem.likelihood, pool, helpers)
 
 
 def first_point(problem: Problem, threads: int | None) -> core.Evaluation:
@@ -98,15 +94,11 @@ def inspect(
 def minimise(
     problem: Problem, objective: core.Objective, point: core.Evaluation, report: Callable[[float], None]
 ) -> tuple[core.Evaluation, Inspection]:
-    """Descends, and starts again for as long as a deeper mode, a saddle or the true curvature shows a way on."""
-    descent, hessian, tolerance = core.Descent(objective), None, max(TOLERANCE, problem.noise)
+    """Descends, and starts again for as long as a saddle or the true curvature shows a way on."""
+    hessian, tolerance = None, max(TOLERANCE, problem.noise)
     ends: list[tuple[core.Evaluation, Inspection]] = []
-    for rounds_left in reversed(range(ROUNDS)):
-        descent.run(point, None, hessian, tolerance, ITERATIONS, report)
-        point = with_deepest_modes(problem, objective, descent.point)
-        if rounds_left and abs(point.value - descent.point.value) > STATIONARY:
-            hessian = None
-            continue
+    for _ in range(ROUNDS):
+        point = _descend(problem, objective, point, hessian, tolerance, report)
         found = inspect(problem, objective, point)
         gained = point.value < min((end.value for end, _ in ends), default=np.inf) - tolerance
         ends.append((point, found))
@@ -118,6 +110,28 @@ def minimise(
         elif found.way_down is not None:
             point = _off_the_saddle(objective, point, found.way_down)
     return min(ends, key=lambda end: end[0].value + STATIONARY * (end[1].status is Status.STALLED))
+
+
+def _descend(
+    problem: Problem,
+    objective: core.Objective,
+    point: core.Evaluation,
+    hessian: Floats | None,
+    tolerance: float,
+    report: Callable[[float], None],
+) -> core.Evaluation:
+    """Roughly at first, since a deeper mode of some subject's etas would waste the fine work."""
+    descent, finely, several_modes = core.Descent(objective), False, False
+    for _ in range(2 * ROUNDS):
+        descent.run(point, None, hessian, tolerance if finely else ROUGHLY, ITERATIONS, report)
+        if finely and not several_modes and descent.point.value > point.value - 10 * ROUGHLY:
+            return objective.evaluate(descent.point.x, descent.point)
+        point, hessian = with_deepest_modes(problem, objective, descent.point), descent.hessian.copy()
+        change = abs(point.value - descent.point.value)
+        if finely and change < STATIONARY:
+            break
+        finely, several_modes = change < 10 * ROUGHLY, several_modes or change > STATIONARY
+    return point
 
 
 def _without_subject(

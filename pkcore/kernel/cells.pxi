@@ -68,7 +68,9 @@ cdef void place(Population* population, const Cell* cells, int count, const doub
             population.up[i], population.down[i] = cell_value(cells + i, at + STEP), cell_value(cells + i, at - STEP)
 
 
-cdef inline double shift_between(const Shift* shift, const Cell* cells, const double* old, const double* new) noexcept nogil:
+cdef inline double shift_between(
+    const Shift* shift, const Cell* cells, const double* old, const double* new
+) noexcept nogil:
     if shift.cell < 0:
         return 0
     cdef const Cell* cell = cells + shift.cell

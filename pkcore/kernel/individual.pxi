@@ -99,7 +99,7 @@ cdef bint warm_start(Mode* m, const double* memory, const double* moves) noexcep
 cdef bint search(Individual* s, const Request* request, const double* memory, int p) noexcept nogil:
     cdef Mode* m = &s.mode
     cdef const Expansion* e = &m.expansion
-    cdef double deepest = INFINITY
+    cdef double depth, deepest = INFINITY
     cdef int a, start, final = 0 if request.n_other_starts else p
     cdef bint warm, found = False
     if memory:
@@ -111,8 +111,10 @@ cdef bint search(Individual* s, const Request* request, const double* memory, in
     if not request.n_other_starts:
         return found
     for start in range(request.n_other_starts + 1):
-        if found and m.value - 0.5 * m.decrement < deepest - 1e-3:
-            deepest = m.value - 0.5 * m.decrement
+        # The mode that holds the most probability; but near its end a Laplace mode's determinant is an artefact.
+        depth = m.value + (log_determinant(s) if e.spec.method != LAPLACE else 0) if found else INFINITY
+        if depth < deepest - 2e-3:
+            deepest = depth
             memcpy(s.best, m.z, m.q * sizeof(double))
         if start < request.n_other_starts:
             for a in range(m.q):
@@ -219,7 +221,9 @@ cdef double subpopulation_objective(Individual* s, const Request* request, Py_ss
     value = m.value - 0.5 * m.decrement + log_determinant(s)
     if request.with_gradient and value < INFINITY:
         value += differentiate(s, request.target.memory + at)
-    return value if isfinite(value + dot(s.gradient, s.gradient, spec.n_coordinates * request.with_gradient)) else INFINITY
+        if not isfinite(dot(s.gradient, s.gradient, spec.n_coordinates)):
+            return INFINITY
+    return value if isfinite(value) else INFINITY
 
 
 cdef void evaluate_subject(Individual* s, const Request* request, int subject) noexcept nogil:

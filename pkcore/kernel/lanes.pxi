@@ -1,7 +1,7 @@
 # Rows of lanes. A row holds one quantity for every parameter vector: `width` vectors side by side.
 
 from libc.math cimport INFINITY, M_SQRT1_2, NAN, ceil, cosh, exp, fabs, isfinite, log, log2, pow, sinh, sqrt
-from libc.stdlib cimport free, malloc
+from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np

@@ -1,86 +1,5 @@
 # The objective over all subjects, shared among threads. Sums run in subject order, whatever the threads did.
 
-cdef class Likelihood:
-    """A `pkcore.estimation.objective.Problem`, laid out for the kernel. Threads may share one."""
-
-    cdef Specification spec
-    cdef Inputs prior_inputs
-    cdef Engine engine, prior
-    cdef Arena arena
-    cdef const int* leading  # a cell of each coordinate
-    cdef public bint cancelled
-
-    def __init__(self, problem, cells):
-        cdef Specification* spec = &self.spec
-        cdef Arena arena = Arena()
-        self.arena, self.engine = arena, problem.program.engine
-        coordinates = cells["coordinate"]
-        spec.program, spec.inputs = &self.engine.program, self.inputs_of(problem.program, coordinates, problem.shifts["cell"])
-        spec.method, spec.holds_variance = Method[problem.method], problem.holds_variance
-        spec.has_other_term, spec.n_loadings = problem.has_other_term, problem.n_loadings
-        spec.group_sizes, spec.largest_group = arena.integers(problem.group_sizes), problem.group_sizes.max(initial=0)
-        counts = problem.active.sum(axis=1)
-        spec.active, spec.first_active = arena.integers(problem.active.nonzero()[1]), arena.integers([0, *counts.cumsum()])
-        spec.least_spreads = <double*>arena.hold(problem.least_spreads, np.float64)
-        spec.n_etas, spec.most_active = problem.active.shape[1], counts.max()
-        spec.n_subpopulations, spec.noise = problem.n_subpopulations, problem.noise
-        spec.cells, spec.n_cells, spec.omega_cells = <Cell*>arena.hold(cells, CELL), len(cells), problem.n_thetas
-        spec.shifts = <Shift*>arena.hold(problem.shifts, SHIFT)
-        spec.n_coordinates = coordinates.max(initial=-1) + 1
-        self.leading = arena.integers([np.argmax(coordinates == k) for k in range(spec.n_coordinates)])
-        if problem.prior:
-            self.prior, self.prior_inputs = problem.prior.engine, self.inputs_of(problem.prior, coordinates, ())
-
-    cdef Inputs inputs_of(self, program, coordinates, without_lanes) except *:
-        read = [-1 if cell in without_lanes else coordinates[cell] for cell in program.cells]
-        moving = sorted(set(read) - {-1})
-        directions = [-1 if coordinate < 0 else moving.index(coordinate) for coordinate in read]
-        return Inputs(
-            self.arena.integers(program.cells), self.arena.integers(directions), self.arena.integers(moving), len(moving)
-        )
-
-    def cells_at(self, const double[:, ::1] x):
-        """For each row of x: every cell's value, and its slope."""
-        cdef double[:, :, ::1] out = np.zeros((4, x.shape[0], self.spec.n_cells))
-        cdef Population population
-        cdef int i
-        for i in range(x.shape[0]):
-            population = Population(&out[0, i, 0], &out[1, i, 0], &out[2, i, 0], &out[3, i, 0])
-            place(&population, self.spec.cells, self.spec.n_cells, &x[i, 0])
-        return np.asarray(out)[:2]
-
-    def room(self, const double[:, ::1] x):
-        """For each row of x: how far each coordinate is from its nearer bound."""
-        cdef double[:, ::1] out = np.zeros((x.shape[0], x.shape[1]))
-        cdef int i, k
-        for i in range(x.shape[0]):
-            for k in range(x.shape[1]):
-                out[i, k] = room(self.spec.cells + self.leading[k], x[i, k], 0)
-        return np.asarray(out)
-
-
-cdef class Evaluation:
-    """A Point, with its memory as arrays."""
-
-    cdef Point point
-    cdef readonly object x, gradient, objectives, gradients, etas, subpopulations, memory
-
-    def __init__(self, Likelihood likelihood):
-        cdef const Specification* spec = &likelihood.spec
-        cdef int n = spec.program.n_subjects, size = spec.n_coordinates
-        self.x, self.gradient, self.subpopulations = np.zeros(size), np.zeros(size), np.ones(n)
-        self.objectives, self.gradients, self.etas = np.zeros(n + 1), np.zeros((n + 1, size)), np.zeros((n, spec.n_etas))
-        self.memory = np.zeros((n, spec.n_subpopulations * memory_size(spec)))
-        self.point = Point(
-            INFINITY, address(self.x), address(self.gradient), address(self.objectives), address(self.gradients),
-            address(self.etas), address(self.subpopulations), address(self.memory),
-        )
-
-    @property
-    def value(self):
-        return self.point.value
-
-
 cdef class Worker:
     cdef Individual individual
     cdef Workspace space
@@ -127,12 +46,13 @@ cdef class Objective:
         cdef Arena arena = Arena()
         cdef int n = likelihood.spec.n_cells
         self.likelihood, self.spec, self.pool, self.arena = likelihood, &likelihood.spec, pool, arena
-        self.worker, self.helpers, self.threaded = Worker(likelihood), [Worker(likelihood) for _ in range(helpers)], helpers
+        self.worker, self.helpers = Worker(likelihood), [Worker(likelihood) for _ in range(helpers)]
+        self.threaded = helpers > 0
         self.population = Population(arena.doubles(n), arena.doubles(n), arena.doubles(n), arena.doubles(n))
         self.moves = arena.doubles(self.spec.inputs.n_directions + self.spec.n_etas)
         self.request.population, self.request.moves = &self.population, self.moves
         if likelihood.prior:
-            self.prior_space = workspace_for(&likelihood.prior.program, lanes_for(0, likelihood.prior_inputs.n_directions))
+            self.prior_space = workspace_for(&likelihood.prior.program, lanes_for(0, self.spec.n_coordinates))
 
     cdef void take_subjects(self, Individual* individual) noexcept nogil:
         cdef int subject = next_ticket(&self.tickets)
@@ -165,13 +85,13 @@ cdef class Objective:
         """At target.x, as self.request asks. The value is infinite if any subject fails."""
         cdef const Specification* spec = self.spec
         cdef double furthest = 0
-        cdef int k
+        cdef int k, p = spec.inputs.n_directions
         place(&self.population, spec.cells, spec.n_cells, target.x)
         if source:
-            for k in range(spec.inputs.n_directions):
+            for k in range(p):
                 self.moves[k] = target.x[spec.inputs.coordinates[k]] - source.x[spec.inputs.coordinates[k]]
             for k in range(spec.n_etas):
-                self.moves[spec.inputs.n_directions + k] = shift_between(spec.shifts + k, spec.cells, source.x, target.x)
+                self.moves[p + k] = shift_between(spec.shifts + k, spec.cells, source.x, target.x)
             for k in range(spec.n_coordinates):
                 furthest = max(furthest, fabs(target.x[k] - source.x[k]))
         self.request.source, self.request.target, self.request.near = source, target, furthest < 0.015
@@ -185,7 +105,7 @@ cdef class Objective:
         if self.prior_space is not None:
             self.add_prior(target)
         target.value = add_up(spec, target, self.request.weights, target.gradient)
-        if self.failed or self.likelihood.cancelled or not isfinite(target.value + max_abs(target.gradient, spec.n_coordinates)):
+        if self.failed or self.likelihood.cancelled or not isfinite(target.value):
             target.value = INFINITY
         return 0
 

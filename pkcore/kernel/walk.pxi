@@ -16,6 +16,7 @@ cdef class Workspace:
         cdef int i
         for i in range(MAX_PENDING if self.walk.pending else 0):
             free(self.walk.pending[i].due)
+        free(self.walk.pending)
 
 
 cdef Workspace workspace_for(const Program* p, int lanes):
@@ -29,8 +30,9 @@ cdef Workspace workspace_for(const Program* p, int lanes):
     w.now, w.dt, w.scratch = arena.vectors(width), arena.vectors(width), arena.vectors(2 * width)
     w.snapshot, w.steady = arena.vectors(p.n_watched * width), arena.vectors(steady_rows(n) * width)
     w.outputs = arena.vectors(<Py_ssize_t>p.most_rows * p.n_outputs * width)
-    # Never freed before the workspace is: __dealloc__ reads it.
-    w.pending = <Pending*>arena.doubles((MAX_PENDING + 1) * sizeof(Pending) // sizeof(double))
+    w.pending = <Pending*>calloc(MAX_PENDING + 1, sizeof(Pending))
+    if not w.pending:
+        raise MemoryError
     if p.solver < AUTOMATIC:
         set_up_linear(&w.linear, arena, n, width, p.groups, p.n_groups if p.solver == CLOSED_FORM else 0)
         return space
