@@ -25,6 +25,7 @@ class Metric:
     p_value: str | None = None  # if the metric is replicated: the metric that receives its calibrated p-value
     two_sided: bool = True  # False: only high values count against the model
     explained_by: str | None = None  # the replicated metric that a failure of this one should quote
+    optional: bool = False  # absent where it does not apply; a default limit on it is then passed over
 
 
 P_GLOBAL = {"p_global": Metric("calibrated global p-value")}  # every check with a calibrated p-value gets this too

@@ -8,3 +8,11 @@ SHEINER_BEAL = (
     "Sheiner LB, Beal SL 1981. Some suggestions for measuring predictive performance. "
     "J Pharmacokinet Biopharm 9:503-512."
 )
+BERGSTRAND = (
+    "Bergstrand M et al. 2011. Prediction-corrected visual predictive checks for diagnosing nonlinear mixed-effects "
+    "models. AAPS J 13:143-151."
+)
+DOSNE = (
+    "Dosne AG et al. 2017. An automated sampling importance resampling procedure for estimating parameter "
+    "uncertainty. J Pharmacokinet Pharmacodyn 44:509-520."
+)

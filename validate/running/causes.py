@@ -16,6 +16,7 @@ from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.analytes import Analyte
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.censoring import censoring
 from validate.study.design import subject_traits, time_after_dose
 from validate.study.memo import once
 from validate.wording import number
@@ -40,8 +41,8 @@ def likely_cause(case: Case, cell: Cell, simulations: int, strata: Sequence[Cell
     places = [(f"in stratum {part.stratum}", part.rows[cell.rows]) for part in parts] + list(_ranges(case, cell.rows))
     places = [place for place in places if _divides(subjects, place[1])]
     name = cell.analyte.name or "the observations"
-    findings = [_bias(values, scores, places, name), _variability(scores, subjects)]
-    found = sorted(filter(None, findings), key=lambda finding: -finding.strength)
+    found = list(filter(None, [_bias(values, scores, places, name), _variability(scores, subjects)]))
+    found = [finding for finding in found if finding.strength >= found[0].strength]  # a bias distorts the variability
     where = f"in stratum {cell.stratum}, " if cell.stratum else ""
     return f"Likely cause: {where}the model {', and '.join(finding.text for finding in found)}." if found else None
 
@@ -49,7 +50,10 @@ def likely_cause(case: Case, cell: Cell, simulations: int, strata: Sequence[Cell
 @once
 def _ranked(case: Case, analyte: Analyte, simulations: int) -> tuple[Floats, Floats]:
     """The concentrations in the data and in each replicate, and the normal scores of their ranks."""
-    values = np.column_stack([case.column("DV")[analyte.rows], case.simulated(simulations, analyte.rows)])
+    found = censoring(case, analyte)
+    observed = np.where(found.censored, found.limit, case.column("DV"))[analyte.rows]
+    values = np.column_stack([observed, case.simulated(simulations, analyte.rows)])
+    values = np.maximum(values, found.limit[analyte.rows, None])
     size = values.shape[1]
     shuffled = case.generator("ties").permutation(size)  # or the observed data would come first among equals
     scores = np.empty_like(values)

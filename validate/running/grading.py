@@ -21,7 +21,9 @@ class Grade:
 
 def grade(check: Check, values: Mapping[str, float], reference: Reference, whole: bool = False) -> Grade:
     """A `whole` data set that could not have failed gets a warning; of a stratum that is no news."""
-    criteria = check.criteria()
+    criteria = [
+        c for c in check.criteria() if c.metric in values or not (c.default and check.metrics[c.metric].optional)
+    ]
     breached = [
         c for c in criteria if _is_outside(values.get(c.metric, math.nan), c) and not _is_chance(check, c, reference)
     ]

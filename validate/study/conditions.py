@@ -8,8 +8,8 @@ from validate.suite.source import Key, Source
 from validate.wording import suggestion
 
 
-def observed_values(text: str, data: pkcore.Dataset, source: Source, *keys: Key) -> Floats:
-    """An expression of data items on each observation. `keys` lead to where the suite states it."""
+def expression_values(text: str, data: pkcore.Dataset) -> Floats:
+    """An expression of data items on each observation."""
     names = {name.upper(): name for name in data.columns}
 
     def resolve(name: str) -> graph.Expr:
@@ -17,7 +17,12 @@ def observed_values(text: str, data: pkcore.Dataset, source: Source, *keys: Key)
             raise InputError(f'{data.source} has no column "{name}". {suggestion(name, data.columns)}')
         return graph.column(names[name.upper()])
 
+    return data.values(pkcore.parse_expression(text, resolve))[data.observed]
+
+
+def observed_values(text: str, data: pkcore.Dataset, source: Source, *keys: Key) -> Floats:
+    """The same, with any error placed where `keys` lead to in the suite."""
     try:
-        return data.values(pkcore.parse_expression(text, resolve))[data.observed]
+        return expression_values(text, data)
     except InputError as error:
         raise source.error(f"{'.'.join(map(str, keys))}: {error.cause}", *keys) from None

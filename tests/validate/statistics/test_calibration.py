@@ -42,10 +42,10 @@ def test_many_statistics_with_heavy_tails_leave_the_others_their_power():
 def test_the_range_of_chance_is_where_the_adjusted_p_value_crosses_the_level(count):
     values = np.random.default_rng(count).normal(size=(count, 1001))
     values[:, 0] = 0
-    low, high = calibrate(values).chance[0]
-    assert [-low, high] == pytest.approx([stats.norm.isf((1 - 0.95 ** (1 / count)) / 2)] * 2, rel=0.15)
+    chance = calibrate(values).chance
+    assert np.abs(chance).mean() == pytest.approx(stats.norm.isf((1 - 0.95 ** (1 / count)) / 2), rel=0.07)  # Sidak
     for share, is_beyond in (0.9, False), (1.1, True):
-        for end in low, high:
+        for end in chance[0]:
             values[0, 0] = share * end
             assert (calibrate(values).p_adjusted[0] < 0.05) == is_beyond
 

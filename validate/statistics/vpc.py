@@ -1,0 +1,67 @@
+"""The arithmetic of visual and numerical predictive checks, with PsN's conventions.
+
+`values` has a row for each observation: what was observed, and then its value in each replicate.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pkcore.arrays import Floats
+from validate.statistics.calibration import SIGNIFICANCE
+
+
+def percentiles(values: Floats, levels: Sequence[float]) -> Floats:
+    """Of each column, without its NaN: the usual median, and otherwise the value of the nearest rank."""
+    ordered = values.T.copy()
+    ordered.sort()
+    last = np.count_nonzero(~np.isnan(ordered), axis=1) - 1
+    columns = np.arange(len(ordered))
+    rows = []
+    for level in levels:
+        inward = np.floor(min(level, 100 - level) * last / 100 + 0.5 + 1e-9).astype(int)
+        lower, upper = ordered[columns, inward], ordered[columns, np.maximum(last - inward, 0)]
+        rows.append((lower + upper) / 2 if level == 50 else lower if level < 50 else upper)
+    return np.array(rows)
+
+
+def prediction_corrected(values: Floats, predictions: Floats, logged: bool) -> Floats:
+    """One bin's values, as if each had the bin's median prediction (Bergstrand and others).
+
+    Values whose prediction is not positive, as before any dose, have no such ratio and stay as they are.
+    """
+    if logged:
+        return np.asarray(values + (np.median(predictions) - predictions)[:, None])
+    factor = np.ones(len(values))
+    if (positive := predictions > 0).any():
+        factor[positive] = np.median(predictions[positive]) / predictions[positive]
+    return values * factor[:, None]
+
+
+def coverage(values: Floats, intervals: Sequence[float]) -> tuple[Floats, Floats]:
+    """The percentage of each data set below, and above, each central interval of the observations' own simulations."""
+    limits = percentiles(values[:, 1:].T, [50 + side * width / 2 for side in (-1, 1) for width in intervals])
+    lower, upper = np.split(limits[:, :, None], 2)
+    return 100 * (values < lower).mean(axis=1), 100 * (values > upper).mean(axis=1)
+
+
+def departures(statistics: Floats) -> Floats:
+    """How far each value of a row is from the row's median, with 1 at either end of the range that holds 95%."""
+    low, median, high = percentiles(statistics.T, (2.5, 50, 97.5))[:, :, None]
+    distance = np.nan_to_num(statistics - median)
+    scale = np.where(distance > 0, high - median, median - low)
+    scale = np.where(scale > 0, scale, 2 * distance.std(axis=1, keepdims=True))  # a share may hardly vary
+    return np.asarray(np.abs(distance) / np.where(scale > 0, scale, 1))
+
+
+def worst_bin(departure: Floats, errors: Floats) -> int:
+    """The bin with the largest error among those that are beyond chance, or else the one that is furthest out."""
+    beyond = departure[:, 0] > np.quantile(departure.max(axis=0), 1 - SIGNIFICANCE)
+    return int(np.argmax(np.where(beyond, np.abs(errors), -1) if beyond.any() else departure[:, 0]))
+
+
+def relative_errors(statistics: Floats) -> Floats:
+    """How far each row's median is above each of its values, in percent of that value."""
+    excess = percentiles(statistics.T, [50]).T - statistics
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(excess == 0, 0, 100 * excess / np.abs(statistics))
