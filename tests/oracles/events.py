@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -17,6 +18,11 @@ def rate_matrix(size, rates):
         matrix[source, source] -= rate
         matrix[destination, source] += rate
     return matrix[1:, 1:]
+
+
+@lru_cache(maxsize=64)  # a series of doses asks for the same few again and again
+def _exponential(matrix, size):
+    return expm(np.frombuffer(matrix).reshape(size, size))
 
 
 @dataclass
@@ -38,7 +44,7 @@ class Kinetics:
             return solve_ivp(lambda t, a: self.flows(t, a) + inputs, (start, end), amounts, **options).y[:, -1]
         augmented = np.zeros((self.size + 1, self.size + 1))
         augmented[:-1, :-1], augmented[:-1, -1] = self.flows, inputs
-        return expm(augmented * (end - start))[:-1] @ np.append(amounts, 1)
+        return _exponential((augmented * (end - start)).tobytes(), self.size + 1)[:-1] @ np.append(amounts, 1)
 
     def memory(self):
         return self.settling_time or 30 / -np.linalg.eigvals(self.flows).real.max()

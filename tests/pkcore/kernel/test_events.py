@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from designs import ACCURACY, SOLVERS, dose, event, load, predictions, records, samples, solved_by
 from numpy import exp
 
-from designs import ACCURACY, SOLVERS, dose, event, load, predictions, records, samples, solved_by
 from pkcore import ComputationError, predict, simulate
 
 ONE = "$SUBROUTINES ADVAN1\n$PK\nK = 0.1\n"

@@ -3,8 +3,6 @@
 import mpmath
 import numpy as np
 import pytest
-from scipy.stats import gamma
-
 from designs import (
     ACCURACY,
     FIXED_TAIL,
@@ -18,6 +16,7 @@ from designs import (
     solved_by,
 )
 from oracles.events import Kinetics, amounts, rate_matrix
+from scipy.stats import gamma
 
 TIMES = np.array([0.001, 0.3, 2, 9, 40])
 HISTORY = records(dose(0), *samples(0.5, 3), dose(4, RATE=20, II=3, ADDL=2), *samples(5, 8.5, 14, 30))

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy.special import erf, wrightomega
-
 from designs import FIXED_TAIL, dose, event, load, predicted_amounts, predictions, records, samples, solved_by
 from oracles.events import Kinetics, amounts
+from scipy.special import erf, wrightomega
+
 from pkcore import ComputationError, PkError, predict, simulate
 
 METHODS = ("auto", "nonstiff", "stiff")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from designs import ACCURACY, SOLVERS, dose, event, predicted_amounts, records, samples, solved_by
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-from designs import ACCURACY, SOLVERS, dose, event, predicted_amounts, records, samples, solved_by
 from oracles.events import Kinetics, amounts, rate_matrix
+
 from pkcore import Model, read_data, simulate
 from pkcore.model import graph
 from pkcore.model.definition import Compartment, System
