@@ -33,9 +33,10 @@ class _Finding:
     text: str
 
 
-def likely_cause(case: Case, cell: Cell, simulations: int, strata: Sequence[Cell]) -> str | None:
-    """`strata` are the check's other cells."""
-    parts = tuple(other for other in strata if other.analyte is cell.analyte and other.stratum and not cell.stratum)
+@once
+def likely_cause(case: Case, cell: Cell, simulations: int, cells: tuple[Cell, ...]) -> str | None:
+    """`cells` are all those of the check."""
+    parts = [other for other in cells if other.analyte is cell.analyte and other.stratum and not cell.stratum]
     values, scores = (table[cell.rows[cell.analyte.rows]] for table in _ranked(case, cell.analyte, simulations))
     subjects = case.subject[cell.rows]
     places = [(f"in stratum {part.stratum}", part.rows[cell.rows]) for part in parts] + list(_ranges(case, cell.rows))

@@ -114,7 +114,7 @@ class Job:
         if not isinstance(self.check, SimulationCheck):
             return None
         try:
-            return likely_cause(self.case, cell, self.check.simulations, self.cells)
+            return likely_cause(self.case, cell, self.check.simulations, tuple(self.cells))
         except PkError:  # the verdict stands without it
             return None
 

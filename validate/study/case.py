@@ -79,6 +79,10 @@ class Case:
 
     def observation_cells(self, by: Sequence[Sequence[str]]) -> list[Cell]:
         """For each analyte, the whole and each stratum. An observation's own record decides its stratum."""
+        return list(self._observation_cells(tuple(map(tuple, by))))
+
+    @once
+    def _observation_cells(self, by: tuple[tuple[str, ...], ...]) -> list[Cell]:
         strata = self._whole_and_strata(by).items()
         return [self._cell(analyte, name, analyte.rows & rows) for analyte in self.analytes() for name, rows in strata]
 
