@@ -1,8 +1,5 @@
 """The data columns that a model reads. Nothing here needs a fit."""
 
-from dataclasses import replace
-
-from pkcore.data.reading import expressions_of
 from pkcore.errors import InputError
 from pkcore.model import graph
 from validate.study.case import Case
@@ -33,4 +30,5 @@ def codes_of(case: Case, name: str) -> list[float]:
 
 
 def _likelihood(case: Case) -> list[graph.Expr]:
-    return expressions_of(replace(case.study.stated_model(case.model_name), variables={}, simulated_y=None))
+    model = case.study.stated_model(case.model_name)
+    return [*model.results, *model.carried.values()]
