@@ -201,6 +201,7 @@ def _fold_table(own: _HeldOut, base: _HeldOut | None, chosen: Mask) -> Table:
     headings |= {"held_out_ofv": "held-out objective", "delta_held_out_ofv": "less the base's"}
     columns = {heading: [row[name] for row in found] for name, heading in headings.items() if name in found[0]}
     sizes = {"fold": list(sets), "subjects": [subjects.sum() for subjects in sets.values()]}
+    sizes["training objective"] = [*own.folds.training.ofv[np.unique(fold[chosen])], None]
     return Table.of("folds", "The held-out subjects of each fold.", sizes | columns, len(sets) > 40)
 
 

@@ -18,6 +18,7 @@ from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.forecasting import forecasts
 
+TENFOLD = 900  # percent: where mpe_excess caps an error, so that one observation near zero cannot decide the verdict
 SUMMARIES = {
     "mpe": "mean prediction error",
     "rmse": "root mean squared percent error",
@@ -79,7 +80,8 @@ class PredictionError(SimulationCheck):
             "a positive error is an over-prediction. It was summarised over the observations above zero, and again "
             "after averaging within each subject. Confidence intervals take the subject as the independent unit. The "
             f"same was computed in {self.simulations} data sets simulated from the model, whose median is the value "
-            f"expected of a true model.{forecasting if self.forecast_from else ''}"
+            "expected of a true model. For the excess of the MPE, an error counts as tenfold at most."
+            f"{forecasting if self.forecast_from else ''}"
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
@@ -148,11 +150,11 @@ class _Errors:
 
 def _replicated(errors: _Errors) -> dict[str, Floats]:
     found, subjects = accuracy(errors.percent), accuracy(errors.by_subject)
-    usual = {name: np.nanmedian(values) for name, values in found.items()}
+    capped = np.nanmean(np.minimum(errors.percent, TENFOLD), axis=1)
     return found | {
-        "bias": percent_errors(100 + found["mdpe"], 100 + usual["mdpe"]),
-        "mpe_excess": found["mpe"] - usual["mpe"],
-        "mape_excess": found["mape"] - usual["mape"],
+        "bias": percent_errors(100 + found["mdpe"], 100 + np.nanmedian(found["mdpe"])),
+        "mpe_excess": capped - np.nanmedian(capped),
+        "mape_excess": found["mape"] - np.nanmedian(found["mape"]),
         "subject_mpe": subjects["mpe"],
         "subject_rmse": subjects["rmse"],
     }
