@@ -64,6 +64,11 @@ def covariance_matrix(
     problem: Problem, point: core.Evaluation, curvature: Curvature | None, form: CovarianceForm
 ) -> Floats:
     """With R the objective's Hessian and S the outer product of the subjects' gradients, as NONMEM defines them."""
+    if form != "R" and problem.data.n_subjects <= len(point.x):
+        raise ComputationError(
+            f"there are no standard errors: {problem.data.n_subjects} subjects are too few for the S matrix of "
+            f"{len(point.x)} parameters. Use the R matrix alone."
+        )
     to_natural = np.linalg.inv(problem.jacobian(point.x[None])[0])
     scores = point.gradients[:-1] @ to_natural
     if form == "S":
@@ -78,11 +83,6 @@ def covariance_matrix(
     inverse = _inverse(problem, (hessian + hessian.T) / 2, "R")
     if form == "R":
         return 2 * inverse
-    if problem.data.n_subjects <= len(hessian):
-        raise ComputationError(
-            f"there are no standard errors: {problem.data.n_subjects} subjects are too few for the sandwich estimate "
-            f"of {len(hessian)} parameters. Use the R matrix alone."
-        )
     return np.asarray(inverse @ scores.T @ scores @ inverse)
 
 

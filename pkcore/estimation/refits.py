@@ -8,8 +8,8 @@ import numpy as np
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import InputError
 from pkcore.estimation.curvature import Curvature, made_positive, scaled_spectrum
+from pkcore.estimation.inspection import inspect
 from pkcore.estimation.problem import Problem
-from pkcore.estimation.search import inspect
 from pkcore.estimation.status import Status, flat_coordinates, judge
 from pkcore.kernel import core
 from pkcore.model.parameters import Estimates
@@ -51,8 +51,9 @@ def refit(
 ) -> Refits:
     """Each begins with a true Newton step, since the subjects' gradients and Hessians at the start are known."""
     weights = np.atleast_2d(np.asarray(weights, float))
-    if weights.shape[1:] != (problem.data.n_subjects,) or not (weights >= 0).all() or not weights.any(axis=1).all():
-        raise InputError(f"each refit needs {problem.data.n_subjects} weights, none negative and not all zero")
+    usable = ((weights >= 0) & (weights < np.inf)).all() and weights.any(axis=1).all()
+    if weights.shape[1:] != (problem.data.n_subjects,) or not usable:
+        raise InputError(f"each refit needs {problem.data.n_subjects} weights, finite, not negative and not all zero")
     count, size = len(weights), problem.coordinates.size
     x, ofv, evaluations = np.empty((count, size)), np.empty(count), np.empty(count, int)
     statuses = [Status.FAILED] * count

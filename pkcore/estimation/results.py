@@ -17,6 +17,7 @@ from pkcore.errors import ComputationError, InputError
 from pkcore.estimation import search
 from pkcore.estimation.covariance import Covariance, covariance_matrix
 from pkcore.estimation.importance import SampledObjective, sample_objective
+from pkcore.estimation.inspection import Inspection, inspect
 from pkcore.estimation.problem import Problem
 from pkcore.estimation.refits import Refits, refit
 from pkcore.estimation.residuals import Residuals, compute_residuals, eta_shrinkage
@@ -41,17 +42,18 @@ def fit(model: Model, data: DataSource = None, *, threads: int | None = None, pr
 
     `progress` is told the evaluations so far, and a total that is only a guess.
     """
+    if not model.estimated or (model.estimation and model.estimation.evaluate_only):
+        return evaluate(model, data, threads=threads)
     began, data = time.perf_counter(), as_dataset(model, data)
     problem = _problem(model, data)
-    point, inspection = search.first_point(problem, threads), None
+    point = search.first_point(problem, threads, final=False)
     with search.threaded(problem, threads) as objective:
 
         def report(_: float) -> None:
             if progress:
                 progress(objective.evaluations, objective.evaluations + 3 * len(point.x))
 
-        if model.estimated and model.estimation and not model.estimation.evaluate_only:
-            point, inspection = search.minimise(problem, objective, point, report)
+        point, inspection = search.minimise(problem, objective, point, report)
     return Fit(problem, data, point, inspection, objective.evaluations + 1, time.perf_counter() - began, threads)
 
 
@@ -74,7 +76,7 @@ class Fit:
         problem: Problem,
         data: Dataset,
         point: core.Evaluation,
-        inspection: search.Inspection | None,
+        inspection: Inspection | None,
         evaluations: int,
         seconds: float,
         threads: int | None,
@@ -167,6 +169,9 @@ class Fit:
                 raise ComputationError("there are no standard errors: no parameter is estimated")
             if form != "S" and self.at_bounds:
                 raise ComputationError(f"there are no standard errors with {', '.join(self.at_bounds)} at a bound")
+            if form != "S" and self.uninformed and self._inspection.way_down is None:
+                names = ", ".join(self.uninformed)
+                raise ComputationError(f"there are no standard errors: the data do not determine {names}")
             curvature = None if form == "S" else self._inspection.curvature
             matrix = covariance_matrix(self._problem, self._point, curvature, form)
             self._covariances[form] = Covariance(self.model, form, matrix, time.perf_counter() - began)
@@ -219,11 +224,11 @@ class Fit:
         return pd.DataFrame(design | self.residuals)
 
     @cached_property
-    def _inspection(self) -> search.Inspection:
+    def _inspection(self) -> Inspection:
         if self._found:
             return self._found
         with search.threaded(self._problem, self._threads) as objective:
-            return search.inspect(self._problem, objective, self._point)
+            return inspect(self._problem, objective, self._point)
 
     @cached_property
     def _conditional(self) -> core.Evaluation:

@@ -1,42 +1,25 @@
-"""Minimises the objective, and checks the point where that ends."""
+"""Minimises the objective, with restarts."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 
-from pkcore.arrays import Floats, Mask
-from pkcore.estimation.curvature import LEAST_EIGENVALUE, Curvature, made_positive, measure_curvature, scaled_spectrum
+from pkcore.arrays import Floats
+from pkcore.estimation.curvature import made_positive
+from pkcore.estimation.inspection import STATIONARY, Inspection, inspect
 from pkcore.estimation.problem import Problem
-from pkcore.estimation.status import Status, flat_coordinates, judge
+from pkcore.estimation.status import Status
 from pkcore.kernel import core
 from pkcore.simulation.failures import explain_failure
 from pkcore.threads import thread_count
 
 TOLERANCE = 1e-5  # in the objective: where one descent stops
 ROUGHLY = 0.1
-STATIONARY = 5e-3  # the most that a Newton step may still gain: a move of 0.07 standard errors
-SADDLE = -1e-2  # a scaled curvature below this is no noise
+PLAINLY = 10  # a mode this much shallower than another holds under 1% of its probability
 ITERATIONS, ROUNDS, OTHER_STARTS = 1000, 8, 2
 WORTH_THREADS = 4000  # records x parameters, below which waking a thread costs more than it saves
-
-
-@dataclass(frozen=True, eq=False)
-class Inspection:
-    """What the true curvature says about a point."""
-
-    curvature: Curvature | None
-    at_bound: Mask
-    uninformed: Mask  # alone, or only in combination with others
-    gain: float  # of a Newton step
-    way_down: Floats | None  # from a saddle
-    pinned_by: int | None  # a subject whose objective is far steeper or more sharply bent than all others together
-
-    @property
-    def status(self) -> Status:
-        return judge(self.gain < STATIONARY and self.way_down is None, not self.uninformed.any(), self.at_bound)
 
 
 @contextmanager
@@ -47,12 +30,16 @@ def threaded(problem: Problem, threads: int | None) -> Iterator[core.Objective]:
         yield core.Objective(problem.likelihood, pool, helpers)
 
 
-def first_point(problem: Problem, threads: int | None) -> core.Evaluation:
-    """At the model's own values, with the coordinates scaled to suit the data."""
+def first_point(problem: Problem, threads: int | None, *, final: bool = True) -> core.Evaluation:
+    """At the model's own values, with the coordinates scaled to suit the data.
+
+    Each subject takes the mode that is reached from zero, as in NONMEM, unless that one is plainly the wrong one.
+    """
 
     def at_start(source: core.Evaluation | None) -> core.Evaluation:
         with threaded(problem, threads) as objective:
-            point = objective.evaluate(np.zeros(problem.coordinates.size), source)
+            afar = _far_starts(problem) if final and not source else None
+            point = objective.evaluate(np.zeros(problem.coordinates.size), source, other_starts=afar, margin=PLAINLY)
         if not np.isfinite(point.value):
             explain_failure(problem.model, problem.data, int(np.isinf(point.objectives[:-1]).argmax()), fitting=True)
         return point
@@ -63,32 +50,14 @@ def first_point(problem: Problem, threads: int | None) -> core.Evaluation:
 
 def with_deepest_modes(problem: Problem, objective: core.Objective, point: core.Evaluation) -> core.Evaluation:
     """A warm start follows one mode of each subject's etas; this looks for a deeper one from zero and from afar."""
-    etas = len(problem.model.eta_names)
-    afar = np.random.default_rng(0).standard_normal((OTHER_STARTS // 2, etas))
-    found = objective.evaluate(point.x, point, other_starts=np.concatenate([np.zeros((1, etas)), afar, -afar]))
+    afar = _far_starts(problem)
+    found = objective.evaluate(point.x, point, other_starts=np.concatenate([0 * afar[:1], afar]))
     return found if np.isfinite(found.value) else point
 
 
-def inspect(
-    problem: Problem, objective: core.Objective, point: core.Evaluation, weights: Floats | None = None
-) -> Inspection:
-    counts = np.ones(len(point.gradients)) if weights is None else np.append(weights, 1)
-    outer_product = 0.5 * (point.gradients.T * counts) @ point.gradients
-    curvature = measure_curvature(problem, objective, point, weights)
-    hessian = np.tensordot(counts, curvature.by_subject, 1) if curvature else outer_product
-    # Where one subject alone informs a parameter its gradient is zero, so the Hessian has a say in what is flat.
-    information = np.maximum(abs(hessian), outer_product)
-    at_bound, flat = (mask[0] for mask in flat_coordinates(problem, point.x[None], information[None]))
-    free = ~(at_bound | flat)
-    values, vectors, scales = scaled_spectrum(hessian, free)
-    along = vectors.T @ (free * (counts @ point.gradients) / scales)
-    gain = 0.5 * np.sum(along**2 / abs(values).clip(100 * LEAST_EIGENVALUE))
-    tangled = (abs(vectors[:, values < LEAST_EIGENVALUE]) > 0.2).any(axis=1)
-    way_down = vectors[:, 0] / scales if len(values) and values[0] < SADDLE else None
-    bends = abs(curvature.by_subject[:-1]).max(axis=(1, 2), initial=0) if curvature else 0
-    sharpness = counts[:-1] * (bends + (point.gradients[:-1] ** 2).sum(axis=1))
-    pinned_by = int(sharpness.argmax()) if len(sharpness) > 2 and sharpness.max() > 0.9 * sharpness.sum() else None
-    return Inspection(curvature, at_bound, flat | tangled, float(gain), way_down, pinned_by)
+def _far_starts(problem: Problem) -> Floats:
+    half = np.random.default_rng(0).standard_normal((OTHER_STARTS // 2, len(problem.model.eta_names)))
+    return np.concatenate([half, -half])
 
 
 def minimise(

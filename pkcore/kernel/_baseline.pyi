@@ -57,6 +57,7 @@ class Objective:
         weights: Floats | None = None,
         tolerance: float = ...,
         other_starts: Floats | None = None,
+        margin: float = ...,
         with_gradient: bool = True,
     ) -> Evaluation: ...
 

@@ -20,6 +20,7 @@ cdef struct Request:
     const double* moves  # from the source: by direction, then the shift of each eta
     const double* other_starts  # in z, to look for a deeper mode
     int n_other_starts
+    double margin  # by which another mode must be deeper than the first
     double tolerance
     bint near, with_gradient
 
@@ -113,8 +114,8 @@ cdef bint search(Individual* s, const Request* request, const double* memory, in
     for start in range(request.n_other_starts + 1):
         # The mode that holds the most probability; but near its end a Laplace mode's determinant is an artefact.
         depth = m.value + (log_determinant(s) if e.spec.method != LAPLACE else 0) if found else INFINITY
-        if depth < deepest - 2e-3:
-            deepest = depth
+        if depth < deepest:
+            deepest = depth - (2e-3 if start else request.margin)
             memcpy(s.best, m.z, m.q * sizeof(double))
         if start < request.n_other_starts:
             for a in range(m.q):

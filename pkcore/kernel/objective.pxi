@@ -130,7 +130,7 @@ cdef class Objective:
 
     def evaluate(
         self, x, Evaluation source=None, weights=None, double tolerance=1e-9, const double[:, ::1] other_starts=None,
-        bint with_gradient=True,
+        double margin=2e-3, bint with_gradient=True,
     ):
         cdef Evaluation result = Evaluation(self.likelihood)
         cdef const Point* start = NULL if source is None else &source.point
@@ -138,6 +138,7 @@ cdef class Objective:
         weights = self.ask(weights, tolerance, with_gradient)
         if other_starts is not None and other_starts.size:
             self.request.other_starts, self.request.n_other_starts = &other_starts[0, 0], other_starts.shape[0]
+            self.request.margin = margin
         with nogil:
             self.evaluate_at(start, &result.point)
         return result

@@ -70,6 +70,7 @@ class Model:
     layout: Layout = field(default_factory=Layout)
     source: Path | None = None
     notes: tuple[str, ...] = ()  # what the reader passed over or assumed, for the user
+    units: Mapping[str, str] = field(default_factory=dict)  # of "time", "amount", "concentration" and declared names
 
     @property
     def eta_names(self) -> tuple[str, ...]:
@@ -83,6 +84,20 @@ class Model:
     def estimates(self) -> Estimates:
         theta = np.array([theta.value for theta in self.thetas], float)
         return Estimates(theta, assemble(self.omega), assemble(self.sigma))
+
+    @property
+    def results(self) -> list[Expr]:
+        """What a fit or a simulation computes from a record, short of the values that it carries."""
+        parts = [self.y, self.y_kind, self.simulated_y, *self.mixture]
+        if self.system:
+            parts += [value for compartment in self.system.compartments for value in vars(compartment).values()]
+            parts += self.system.breakpoints
+        return [part for part in parts if isinstance(part, Expr)]
+
+    @property
+    def expressions(self) -> list[Expr]:
+        """Everything that the model computes from a record."""
+        return [*self.results, *self.variables.values(), *self.carried.values()]
 
     @cached_property
     def estimated(self) -> tuple[Estimated, ...]:
