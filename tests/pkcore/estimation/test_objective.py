@@ -1,9 +1,11 @@
 """Each method's objective, etas and minimum, against the textbook forms."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import studies
-from designs import load, solved_by
+from designs import dose, event, load, records, samples, solved_by
 from oracles.likelihood import scores
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
@@ -78,7 +80,7 @@ def test_every_solver_gives_the_same_fit(solver, method):
 def test_pitfall_the_interaction_term_is_in_each_subjects_hessian():
     """Worked for y = exp(eta) (1 + eps), where the term adds 2 to the information of each observation."""
     model, data = load(
-        "$PRED\nY = THETA(1) * EXP(ETA(1)) * (1 + EPS(1))\n$THETA 1\n$OMEGA 0.5\n$SIGMA 0.2\n$ESTIMATION METHOD=1 INTER",
+        "$PRED\nY = EXP(ETA(1)) * (1 + EPS(1))\n$OMEGA 0.5\n$SIGMA 0.2\n$ESTIMATION METHOD=1 INTER",
         design(np.array([[1.7]]), 1, dosed=False),
     )
     mode = minimize(lambda e: np.log(0.2) + 2 * e[0] + (1.7 / np.exp(e[0]) - 1) ** 2 / 0.2 + e[0] ** 2 / 0.5, [0])
@@ -127,3 +129,38 @@ def test_laplace_is_near_the_integral_that_it_stands_for():
     # The approximation's own error is of the order of the etas' conditional variance, 0.01.
     np.testing.assert_allclose(found.individual_ofv, -2 * np.log(np.trapezoid(density, grid, axis=0)), atol=0.02)
     assert found.ofv_with_constant - found.ofv == pytest.approx(np.log(2 * np.pi) * (oracle.dv >= studies.LIMIT).sum())
+
+
+@pytest.mark.parametrize("method", ["FOCE-I", "Laplace-I"])
+@pytest.mark.parametrize(("omega", "sigma"), [(2, 0.01), (0.5, 1e-6), (1e-8, 0.01), (0.5, 0.15)])
+def test_variances_of_any_size(omega, sigma, method):
+    code = studies.INTRAVENOUS.code.replace("$OMEGA 0.09\n$SIGMA 0.01", f"$OMEGA {omega}\n$SIGMA {sigma}")
+    study = replace(studies.INTRAVENOUS, code=code, truth=(2, 10, omega, sigma))
+    found = evaluate(*study.load(method))
+    expected = study.objectives(study.truth, method, near=found.etas)[0]
+    np.testing.assert_allclose(found.individual_ofv, expected, rtol=0, atol=SUBJECT_ERROR)
+
+
+@pytest.mark.parametrize("method", ["FO", "FOCE-I"])
+def test_a_subject_whose_subpopulation_is_known(method):
+    """As where some have been genotyped: the other subpopulation's probability is zero."""
+    study = replace(studies.MIXED, code=studies.MIXED.code.replace("P(2) =", "IF (WT.GT.90) P(1) = 1\nP(2) ="))
+    first = study.at(study.truth).members[0].objectives(*METHODS[method][1:])[0]
+    expected = np.where(studies.WEIGHTS[:, 0] > 90, first, study.objectives(study.truth, method)[0])
+    np.testing.assert_allclose(evaluate(*study.load(method)).individual_ofv, expected, rtol=0, atol=SUBJECT_ERROR)
+
+
+def test_a_censored_observation_far_in_the_tail():
+    """Forty standard deviations out at an eta of zero, where the probability underflows but its logarithm need not."""
+    study = replace(studies.CENSORED, code=studies.CENSORED.code.replace("(0, 2)", "(0, 0.5)").replace("0.4)", "0.08)"))
+    assert fit(*study.load("Laplace-I")).ofv == pytest.approx(fit(*studies.CENSORED.load("Laplace-I")).ofv, abs=1e-3)
+
+
+def test_a_record_with_mdv_101_lends_estimation_no_covariate():
+    code = "$SUBROUTINES ADVAN1\n$PK\nK = 0.1 * WT * EXP(ETA(1))\n$ERROR\nY = F + EPS(1)\n$OMEGA 0.1\n$SIGMA 1\n"
+    without, hidden, seen = (
+        evaluate(*load(code + "$ESTIMATION METHOD=1", records(dose(0, WT=1, MDV=1), *extra, *samples(5, WT=1)))).ofv
+        for extra in ([], [event(3, 2, WT=4, MDV=101)], [event(3, 2, WT=4, MDV=1)])
+    )
+    assert hidden == pytest.approx(without, abs=1e-9)
+    assert abs(seen - without) > 1

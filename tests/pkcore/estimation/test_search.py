@@ -254,3 +254,12 @@ def test_what_cannot_be_fitted_is_refused():
     model, data = studies.BINARY.load("Laplace")
     with pytest.raises(InputError, match="needs the Laplace method"):
         fit(replace(model, estimation=replace(model.estimation, method="FOCE")), data)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e-6, 1e9])
+def test_the_unit_of_the_observations_does_not_matter(unit):
+    model, data = edited(ORAL, ("S2 = V", f"S2 = V / {unit}"), ("0.01 0.04", f"0.01 {0.04 * unit**2}"))
+    found, plain = fit(model, data.with_columns(DV=unit * data.columns["DV"])), fit(*ORAL.load())
+    assert found.status is Status.CONVERGED
+    assert found.ofv - 2 * data.n_observations * np.log(unit) == pytest.approx(plain.ofv, abs=SAME_OFV)
+    np.testing.assert_allclose(found.covariance().eigenvalues, plain.covariance().eigenvalues, SAME_VALUES)

@@ -1,11 +1,13 @@
 """What each kind of record does, against answers worked by hand for one compartment with a rate constant of 0.1."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from designs import ACCURACY, SOLVERS, dose, event, load, predictions, records, samples, solved_by
 from numpy import exp
 
-from pkcore import ComputationError, predict, simulate
+from pkcore import ComputationError, PkError, predict, simulate
 
 ONE = "$SUBROUTINES ADVAN1\n$PK\nK = 0.1\n"
 ACCUMULATION = 1 / (1 - exp(-1.2))  # of doses 12 hours apart
@@ -189,3 +191,35 @@ def test_time_after_dose_and_a_running_peak():
 def test_an_impossible_dose_is_an_error(code, given, cause, solver):
     with pytest.raises(ComputationError, match=f"line 2: for subject 1 at time 2, .*{cause}"):
         predictions(ONE + code, records(given, *samples(3)), solver)
+
+
+def test_ties_at_time_zero_do_not_depend_on_how_decimals_round(check):
+    check(ONE, [dose(-2.1, II=0.7, ADDL=3), *samples(0)], [100 * exp([-0.21, -0.14, -0.07]).sum()])
+    check(ONE + "ALAG1 = 0.1", [dose(-0.3, II=0.2, ADDL=1), *samples(0)], [100 * exp(-0.02) + 100])
+
+
+def test_an_additional_dose_into_a_compartment_that_is_off_is_not_frozen_there(solver):
+    """Either it switches the compartment on, as a dose record does, or it is refused."""
+    frame = records(dose(0, CMT=2, II=5, ADDL=1), event(1, 2, CMT=-2), *samples(7, 20))
+    with suppress(PkError):
+        found = predictions("$SUBROUTINES ADVAN2\n$PK\nK = 0.1\nKA = 1", frame, solver)
+        np.testing.assert_allclose(found, 100 * exp([-0.2, -1.5]), ACCURACY[solver])
+
+
+def test_a_value_set_on_the_first_record_of_all_is_not_lost_to_later_subjects():
+    """Either it holds for them, as in NONMEM, or the model is refused."""
+    frame = records(dose(0), *samples(1), dose(0, ID=2), *samples(1, ID=2))
+    with suppress(PkError):
+        found = predictions(ONE + "IF (NEWIND.EQ.0) SAVED = 0.2\nK = SAVED", frame)
+        np.testing.assert_allclose(found, [100 * exp(-0.2)] * 2, ACCURACY["auto"])
+
+
+def test_steady_state_beside_a_compartment_that_this_subject_never_fills(check):
+    rows = [dose(0, SS=1, II=12), *samples(0), dose(0, ID=2, Q=1), *samples(0, ID=2, Q=1)]
+    check("$SUBROUTINES ADVAN3\n$PK\nK = 0.1\nK12 = Q\nK21 = Q", rows, [100 * ACCUMULATION, 100])
+
+
+def test_model_event_times_do_not_reach_into_a_steady_state_and_start_again_with_the_clock(check):
+    rows = [dose(0, SS=1, II=12), *samples(0, 5), dose(0, EVID=4), *samples(5)]
+    expected = [100 * ACCUMULATION, 100 * ACCUMULATION * exp(-0.9), 100 * exp(-0.9)]
+    check(ONE + "MTIME(1) = 3\nK = 0.1 + 0.2 * MPAST(1)", rows, expected)

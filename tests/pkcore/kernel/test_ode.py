@@ -106,10 +106,14 @@ def test_a_smooth_pulse_of_input_is_not_stepped_over(solver, times):
 
 @pytest.mark.parametrize("solver", METHODS)
 def test_an_input_that_is_switched_by_time_is_not_stepped_over(solver):
-    """As a meal or a dialysis session is often written."""
-    code = differential("INFLOW - 0.1 * A(1)").replace("$DES", "$DES\nINFLOW = 0\nIF (T.GT.10.AND.T.LT.11) INFLOW = 50")
-    found = predictions(code, records(dose(0), *samples(24)), solver)
-    np.testing.assert_allclose(found, 100 * np.exp(-2.4) + 500 * (np.exp(-1.3) - np.exp(-1.4)), 1e-5)  # two jumps
+    """As a meal or a dialysis session is often written, here at another hour for each subject."""
+    switch = "$DES\nINFLOW = 0\nIF (T.GT.START.AND.T.LT.START + 1) INFLOW = 50"
+    starts = np.linspace(1, 22, 15)
+    rows = [row | {"ID": n, "START": start} for n, start in enumerate(starts) for row in (dose(0), *samples(24))]
+    model, data = load(differential("INFLOW - 0.01 * A(1)").replace("$DES", switch) + FIXED_TAIL, records(*rows))
+    found = predict(solved_by(model, solver, 1e-6), data)["PRED"][data.observed]
+    expected = 100 * np.exp(-0.24) + 5000 * (np.exp(0.01 * (starts - 23)) - np.exp(0.01 * (starts - 24)))
+    np.testing.assert_allclose(found, expected, 1e-3)  # a step across a jump misjudges its own error
 
 
 @pytest.mark.parametrize("solver", METHODS)

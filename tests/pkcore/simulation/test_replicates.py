@@ -1,5 +1,7 @@
 """Simulated moments, each allowed four and a half of its standard errors: a chance of 1 in 150,000."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import studies
@@ -7,7 +9,7 @@ from designs import dose, load, records, samples
 from scipy import stats
 from studies import ORAL, SUBJECTS, TIMES, design
 
-from pkcore import ComputationError, InputError, predict, simulate
+from pkcore import ComputationError, InputError, PkError, fit, predict, simulate
 
 LIMIT, MANY = 4.5, 20_000
 
@@ -135,3 +137,11 @@ def test_one_replicate_that_fails_is_an_error_with_its_own_values():
 def test_a_simulated_value_that_is_no_number_is_an_error(y):
     with pytest.raises(ComputationError, match="subject 1 at time 5"):
         simulated(f"$PRED\nY = 1\nIF (TIME.GT.4) Y = {y}\n$OMEGA 1\n$SIGMA 1", records(*samples(1, 5)))
+
+
+@pytest.mark.parametrize("change", [("1 - P(1)", "0.1"), ("WT / 95", "WT / 50")], ids=["short of one", "negative"])
+def test_mixture_probabilities_that_are_none_are_an_error(change):
+    model, data = replace(studies.MIXED, code=studies.MIXED.code.replace(*change)).load()
+    for use in (simulate, fit):
+        with pytest.raises(PkError, match="probabilit"):
+            use(model, data)
