@@ -12,11 +12,21 @@ from pkcore.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
     """A stream whose text takes the place of `path` once all of it is written."""
+    with _draft_of(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+        yield stream
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with _draft_of(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
     draft = path.parent / f".{path.name}.{os.getpid()}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise InputError(f"The file cannot be written ({error.strerror}). Choose another path.", path) from None

@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -21,6 +21,10 @@ def sentence(text: object) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(words: Sequence[str], separator: str = ", ", last: str = " and ") -> str:
+    return last.join(filter(None, [separator.join(words[:-1]), *words[-1:]]))
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

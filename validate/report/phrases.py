@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from validate.results.record import Criterion, Outcome, Results, Section, Verdict
+from validate.results.record import Criterion, Outcome, Results, Section, Verdict, worst
 from validate.wording import count, number
 
 MEANINGS = {
@@ -16,11 +16,20 @@ MEANINGS = {
 
 
 def overall(results: Results) -> str:
-    tally = Counter(outcome.verdict for outcome in results.checks)
-    parts = [f"{tally[verdict]} {verdict}" for verdict in Verdict if tally[verdict]]
-    parts += [f"{len(results.not_run)} not run"] if results.not_run else []
-    total = count(len(results.checks) + len(results.not_run), "result")
-    return f"{MEANINGS[results.verdict]} {total}: {', '.join(parts)}."
+    return _tally(results.verdict, results.checks, len(results.not_run))
+
+
+def by_model(results: Results) -> dict[str, str]:
+    groups: dict[str, list[Outcome]] = {}
+    for outcome in results.checks:
+        groups.setdefault(outcome.model, []).append(outcome)
+    return {name: _tally(worst(outcome.verdict for outcome in group), group) for name, group in groups.items()}
+
+
+def _tally(verdict: Verdict, outcomes: list[Outcome], not_run: int = 0) -> str:
+    tally = Counter(outcome.verdict for outcome in outcomes)
+    parts = [f"{tally[each]} {each}" for each in Verdict if tally[each]] + ([f"{not_run} not run"] if not_run else [])
+    return f"{MEANINGS[verdict]} {count(len(outcomes) + not_run, 'result')}: {', '.join(parts)}."
 
 
 def limit(criterion: Criterion, section: Section) -> str:

@@ -1,23 +1,18 @@
 """The tables of the results, as CSV files."""
 
 import csv
-import re
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 
 from validate.files import replacing
+from validate.report.naming import Names
 from validate.results.record import Item, Results
 from validate.results.tables import Table, Value
 
 
 def table_files(results: Results) -> dict[str, Table]:
-    files: dict[str, Table] = {}
-    for words, table in _tables(results):
-        stem = re.sub(r"\W+", "-", " ".join([*words, table.name]).lower()).strip("-")[:60]
-        names = (f"{stem}-{n}.csv" if n > 1 else f"{stem}.csv" for n in count(1))
-        files[next(name for name in names if name not in files)] = table
-    return files
+    names = Names(".csv")
+    return {names.new(*words, table.name): table for words, table in _tables(results)}
 
 
 def _tables(results: Results) -> Iterator[tuple[list[str], Table]]:
@@ -25,6 +20,8 @@ def _tables(results: Results) -> Iterator[tuple[list[str], Table]]:
     rows = [[getattr(outcome, field) for field in fields] for outcome in results.checks]
     yield [], Table(name="verdicts", caption="Every verdict.", columns=fields, rows=rows)
     yield [], _metrics(results)
+    for data in results.data:
+        yield from ((["data", data.name, data.model], table) for table in data.tables)
     for model in results.models:
         yield from (([model.name], table) for table in model.tables)
     for section in results.sections:

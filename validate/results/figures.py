@@ -101,7 +101,32 @@ class Correlations(Mark):
     values: Numbers
 
 
-Layer = Annotated[Points | Line | Band | Bars | Guide | Intervals | Labels | Correlations, Field(discriminator="mark")]
+class Box(Record):
+    name: str
+    dosed: bool = False
+    observed: bool = False
+
+
+class Arrow(Record):
+    """Between boxes, by their positions. None stands for the outside."""
+
+    source: int | None
+    target: int | None
+    label: str = ""
+    dashed: bool = False
+
+
+class Compartments(Mark):
+    """A diagram of boxes and arrows. It fills its panel."""
+
+    mark: Literal["compartments"] = "compartments"
+    boxes: list[Box]
+    arrows: list[Arrow]
+
+
+Layer = Annotated[
+    Points | Line | Band | Bars | Guide | Intervals | Labels | Correlations | Compartments, Field(discriminator="mark")
+]
 
 
 class Axis(Record):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pkcore.errors import InputError
 from validate.checks import Check, kinds
+from validate.checks.reproduction import implied_checks
 from validate.description import provenance
 from validate.description.data import describe_data
 from validate.description.models import describe_model, with_estimates, with_structure
@@ -29,7 +30,8 @@ class Run:
         self.suite = read_suite(path, kinds())
         self.study = Study(self.suite.settings, self.suite.source, threads, track)
         self._families = Families()
-        self.jobs = [job for index, check in enumerate(self.suite.checks) for job in self._jobs(check, index)]
+        checks = [*self.suite.checks, *implied_checks(self.study, self.suite.checks)]
+        self.jobs = [job for index, check in enumerate(checks) for job in self._jobs(check, index)]
         self._cases = list(dict.fromkeys(self._needed_cases()))
         self._inputs = provenance.input_files(self.study, self._cases)
         for case in self._cases:

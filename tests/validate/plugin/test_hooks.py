@@ -7,6 +7,7 @@ import pytest
 
 import validate.plugin  # pytester forgets modules that are first imported in a run, and compiled ones load only once
 import validate.report.html
+import validate.report.pdf
 
 CHECK = '[[check]]\nkind = "conditioning"\nname = "{}"\n{}\n'
 LOW = "condition_number = { max = 2 }"

@@ -9,6 +9,7 @@ import pytest
 
 from pkcore.errors import InputError
 from validate.report import write_report
+from validate.report.document import compose
 from validate.report.drawing import render
 from validate.report.html import render_html
 from validate.results.figures import Axis, Figure, Guide, Intervals, Panel, Points
@@ -38,14 +39,14 @@ def test_users_text_stays_text_and_the_page_can_be_rendered_again(folder):
     page = write_report(folder.run(SUITE, head=""), report := folder.path / "report").read_text("utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;" in page
-    (image,) = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)
-    assert f"Observation ({MARKUP})" in texts(base64.b64decode(image))
+    image = re.findall(r'src="data:image/svg\+xml;base64,([^"]+)"', page)[0]
+    assert MARKUP in texts(base64.b64decode(image))
     cells = [
         cell for path in report.glob("tables/*") for row in csv.reader(path.read_text().splitlines()) for cell in row
     ]
     assert f"'{MARKUP}" in cells
     assert not any(cell.startswith("=") for cell in cells)
-    assert render_html(read_results(report / "results.json")) == page
+    assert render_html(compose(read_results(report / "results.json"))) == page
 
 
 def test_results_are_strict_json_with_the_fixed_names(shipped_results):

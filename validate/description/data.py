@@ -1,0 +1,109 @@
+"""A data set, as the report presents it."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+import pkcore
+from pkcore.arrays import Floats, Mask
+from pkcore.data.layout import RESERVED
+from pkcore.model.graph import ZERO
+from validate.description.provenance import relative
+from validate.results.figures import Axis, Figure, Layer, Line, Panel, Points
+from validate.results.record import DataSummary
+from validate.results.tables import Table
+from validate.study.analytes import Analyte
+from validate.study.case import Case
+from validate.study.covariates import covariates_of
+from validate.wording import number
+
+_MOST_CATEGORIES = 5
+_MOST_PROFILES = 300  # beyond this, lines hide the points
+
+
+def describe_data(case: Case, others: Iterable[Case]) -> DataSummary:
+    """The covariates are those of every model among `others`, so that models on one data set share a description."""
+    data, study = case.data, case.study
+    likelihoods = likelihood_rows(study.stated_model(case.model_name), data)
+    named = [name for other in others for name in covariates_of(other)]
+    named += [strata.column.upper() for strata in study.settings.strata.values() if strata.column]
+    covariates = [name for name in dict.fromkeys(named) if name in data.columns and name not in RESERVED]
+    panels = [_profiles(case, analyte, analyte.rows & ~likelihoods) for analyte in case.analytes()]
+    panels = [panel for panel in panels if panel.layers]
+    caption = "The observations as recorded (DV). Where there are few enough, lines join those of a subject."
+    return DataSummary(
+        name=case.data_name,
+        model=case.model_name,
+        files=[relative(path, study) for path in study.data_files(case.model_name, case.data_name)],
+        n_subjects=data.n_subjects,
+        n_records=data.n_records,
+        n_observations=data.n_observations,
+        exclusions=dict(data.exclusions),
+        tables=[_samples(case, likelihoods), *([_covariates(case, covariates)] if covariates else [])],
+        figures=[Figure(name="observations", caption=caption, panels=panels, columns=3)] if panels else [],
+        notes=list(data.findings),
+    )
+
+
+def likelihood_rows(model: pkcore.Model, data: pkcore.Dataset) -> Mask:
+    """The censored and categorical observations. This fits nothing."""
+    if model.y_kind is ZERO:
+        return np.zeros(data.n_observations, bool)
+    return np.asarray(pkcore.predict(model, data, {"kind": model.y_kind})["kind"][data.observed] != 0)
+
+
+def _samples(case: Case, likelihoods: Mask) -> Table:
+    analytes = case.analytes()
+    sizes = [np.unique(case.subject[analyte.rows], return_counts=True)[1] for analyte in analytes]
+    columns = {
+        "analyte": [analyte.labelled(analyte.name or "DV") for analyte in analytes],
+        "subjects": [len(size) for size in sizes],
+        "observations": [size.sum() for size in sizes],
+        "censored or categorical": [likelihoods[analyte.rows].sum() for analyte in analytes],
+        "per subject": [_spread(size.astype(float)) for size in sizes],
+        "TIME": [_spread(case.column("TIME")[analyte.rows]) for analyte in analytes],
+        "DV": [_spread(case.column("DV")[analyte.rows & ~likelihoods]) for analyte in analytes],
+    }
+    caption = (
+        "The observations: median (range). Those that the model gives a likelihood for count as censored or "
+        "categorical; any that a filter removed are not counted."
+    )
+    return Table.of("observations", caption, columns)
+
+
+def _covariates(case: Case, names: list[str]) -> Table:
+    data = case.data
+    first = np.unique(case.subject, return_index=True)[1]
+    same_subject = np.diff(data.subject) == 0
+    changes = [(np.diff(data.columns[name]) != 0) & same_subject for name in names]
+    units = {name.upper(): unit for name, unit in case.study.settings.units.items()}
+    columns = {
+        "column": [f"{name} ({units[name]})" if name in units else name for name in names],
+        "at the first observation": [_distribution(case.column(name)[first]) for name in names],
+        "subjects in whom it changes": [len(np.unique(data.subject[1:][changed])) for changed in changes],
+    }
+    caption = "The columns that the models and strata use: median (range), or each value with its number of subjects."
+    return Table.of("covariates", caption, columns)
+
+
+def _distribution(values: Floats) -> str:
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) > _MOST_CATEGORIES:
+        return _spread(values)
+    return ", ".join(f"{level:g} (n = {n})" for level, n in zip(levels, counts, strict=True))
+
+
+def _spread(values: Floats) -> str:
+    return f"{number(np.median(values))} ({number(values.min())} to {number(values.max())})" if len(values) else "-"
+
+
+def _profiles(case: Case, analyte: Analyte, rows: Mask) -> Panel:
+    time, value, subject = case.column("TIME")[rows], case.column("DV")[rows], case.subject[rows]
+    layers: list[Layer] = [Points(x=time, y=value)] if rows.any() else []
+    breaks = np.flatnonzero((np.diff(subject) != 0) | (np.diff(time) < 0)) + 1
+    if layers and len(breaks) < _MOST_PROFILES:
+        layers.insert(0, Line(x=np.insert(time, breaks, np.nan), y=np.insert(value, breaks, np.nan), muted=True))
+    log = bool(layers and value.min() > 0 and value.max() > 50 * value.min())
+    logged = pkcore.log_scale(case.study.stated_model(case.model_name), case.data)[rows].any()
+    y = Axis(label="DV (logarithm)" if logged else analyte.labelled("DV"), log=log and not logged)
+    return Panel(title=analyte.name, x=Axis(label="Time"), y=y, layers=layers)

@@ -1,0 +1,76 @@
+"""A model, as the report presents it."""
+
+from typing import Any
+
+import pkcore
+from pkcore.errors import PkError
+from pkcore.model.definition import Estimation
+from pkcore.text import read_text
+from validate.description.equations import responses, tidied, write_equations
+from validate.description.flows import diagram
+from validate.description.parameters import parameter_table
+from validate.results.figures import Axis, Figure, Panel
+from validate.results.record import ModelSummary
+from validate.study.case import Case
+from validate.study.study import Study
+from validate.wording import sentence
+
+_METHODS = {
+    "FO": "the first-order method (FO)",
+    "FOCE": "first-order conditional estimation (FOCE)",
+    "Laplace": "the Laplace approximation",
+}
+_DIAGRAM = (
+    "The compartments; observations depend on the shaded ones. A solid arrow is a flow, and its label is the rate for "
+    "each unit of amount in its source. The equations have the rates that are too long for a label."
+)
+_INFLUENCE = " A dashed arrow means that the amount in one compartment enters a rate of another."
+
+
+def describe_model(study: Study, name: str) -> ModelSummary:
+    """As its files state it."""
+    settings, model = study.settings.models[name], study.stated_model(name)
+    return ModelSummary(
+        name=name,
+        title=model.title,
+        file=settings.file,
+        text=read_text(study.source.resolve(settings.file)),
+        estimates_file=settings.estimates,
+        method=_method(model.estimation) if model.estimation else None,
+        notes=list(model.notes),
+    )
+
+
+def _method(estimation: Estimation) -> str:
+    return _METHODS[estimation.method] + (" with interaction" if estimation.interaction else "")
+
+
+def with_structure(summary: ModelSummary, case: Case) -> ModelSummary:
+    """Adds the equations and the diagram. The data of `case` tell what is dosed and observed."""
+    model = tidied(case.study.stated_model(case.model_name))
+    observed = responses(model, case.data, {analyte.name: analyte.rows for analyte in case.analytes()})
+    equations, notation = write_equations(model, observed)
+    figures = []
+    if model.system and (drawn := diagram(model, case.data, observed, notation)).boxes:
+        caption = _DIAGRAM + (_INFLUENCE if any(arrow.dashed for arrow in drawn.arrows) else "")
+        figures.append(Figure(name="compartments", caption=caption, panels=[Panel(x=Axis(), layers=[drawn])]))
+    return summary.model_copy(update={"equations": equations, "figures": figures})
+
+
+def with_estimates(summary: ModelSummary, case: Case, has_data: bool) -> ModelSummary:
+    """`case` is the model on its own data, which a suite with given estimates need not have."""
+    units = case.study.settings.units
+    if not has_data or case.study.stated_model(case.model_name).estimation is None:
+        return summary.model_copy(update={"tables": [parameter_table(case.model, units)]})
+    try:
+        fit = case.fit()
+    except PkError as error:
+        return summary.model_copy(update={"status": str(pkcore.Status.FAILED), "message": sentence(error)})
+    notes, covariance = [*summary.notes, *fit.notes], None
+    try:
+        covariance = case.covariance(fit)
+    except PkError as error:
+        notes.append(sentence(error))
+    found: dict[str, Any] = {"status": str(fit.status), "message": fit.message, "ofv": fit.ofv}
+    found |= {"tables": [parameter_table(fit.model, units, fit, covariance)], "notes": list(dict.fromkeys(notes))}
+    return summary.model_copy(update=found)

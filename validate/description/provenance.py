@@ -1,0 +1,49 @@
+"""Where a run's inputs came from, and what it ran on."""
+
+import hashlib
+import os
+import platform
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
+from pathlib import Path
+from typing import Literal
+
+from validate.results.record import InputFile
+from validate.study.case import Case
+from validate.study.study import Study
+
+LIBRARIES = ("pkvalid", "numpy", "scipy", "pandas", "matplotlib", "pydantic", "pytest", "typst")
+
+
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES} | {"python": platform.python_version()}
+
+
+def machine() -> str:
+    from pkcore.kernel import instruction_set
+
+    return f"{platform.platform()}, {instruction_set}"
+
+
+def input_files(study: Study, cases: Iterable[Case]) -> list[InputFile]:
+    return [
+        InputFile(role=role, path=relative(path, study), sha256=hashlib.sha256(path.read_bytes()).hexdigest())
+        for role, path in dict.fromkeys(_inputs(study, cases))
+    ]
+
+
+def _inputs(
+    study: Study, cases: Iterable[Case]
+) -> Iterator[tuple[Literal["suite", "model", "estimates", "data"], Path]]:
+    yield "suite", study.source.path
+    for case in cases:
+        settings = study.settings.models[case.model_name]
+        yield "model", study.source.resolve(settings.file)
+        if settings.estimates:
+            yield "estimates", study.source.resolve(settings.estimates)
+        for path in study.data_files(case.model_name, case.data_name):
+            yield "data", path
+
+
+def relative(path: Path, study: Study) -> str:
+    return Path(os.path.relpath(path, study.source.path.parent)).as_posix()

@@ -1,0 +1,127 @@
+"""What a document is made of. All text in it is plain text, and never markup."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from validate.results.record import Verdict
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 1
+    anchor: str = ""  # made of letters, digits and hyphens
+    verdict: Verdict | None = None
+    appendix: bool = False
+    number: str = ""
+    kind: str = "heading"
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""  # in bold, before the text
+    style: Literal["plain", "aside", "note"] = "plain"
+    verdict: Verdict | None = None
+    kind: str = "paragraph"
+
+
+@dataclass(frozen=True)
+class Items:
+    texts: list[str]
+    numbered: bool = False
+    kind: str = "items"
+
+
+@dataclass(frozen=True)
+class Facts:
+    pairs: list[tuple[str, str]]
+    kind: str = "facts"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    detail: str = ""  # smaller, on a line of its own
+    verdict: Verdict | None = None  # before the text
+    style: Literal["plain", "code", "missed"] = "plain"
+    link: str = ""  # the anchor of a heading
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    numeric: bool = False
+    wide: bool = False  # takes the room that the others leave
+
+
+@dataclass(frozen=True)
+class Grid:
+    caption: str
+    columns: list[Column]
+    rows: list[list[Cell]]
+    number: str = ""
+    kind: str = "grid"
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    file: str
+    svg: str
+    number: str = ""
+    kind: str = "picture"
+
+
+Span = tuple[Literal["", "sub", "sup"], str]
+
+
+@dataclass(frozen=True)
+class Formula:
+    """One line of a set of equations. A further branch of the equation above has no name."""
+
+    name: list[Span]
+    value: list[Span]
+    condition: list[Span]
+
+
+@dataclass(frozen=True)
+class Equations:
+    lines: list[Formula]
+    kind: str = "equations"
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    text: str
+    kind: str = "verbatim"
+
+
+@dataclass(frozen=True)
+class Signatures:
+    roles: list[str]
+    fields: list[str]
+    kind: str = "signatures"
+
+
+Block = Heading | Paragraph | Items | Facts | Grid | Picture | Equations | Verbatim | Signatures
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    started: str  # ISO 8601
+    footer: str
+    verdict: Verdict
+    summary: list[Block] = field(default_factory=list)  # the first page
+    body: list[Block] = field(default_factory=list)  # after the contents
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [block for block in self.body if isinstance(block, Picture)]
+
+
+def notes(texts: Iterable[str]) -> list[Block]:
+    return [Paragraph(text, style="note") for text in dict.fromkeys(texts)]

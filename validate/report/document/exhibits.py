@@ -1,0 +1,72 @@
+"""Turns the tables and figures of the results into blocks."""
+
+from collections.abc import Iterator, Sequence
+
+from validate.report import drawing
+from validate.report.document.blocks import Block, Cell, Column, Grid, Paragraph, Picture
+from validate.report.naming import Names
+from validate.report.spreadsheets import table_files
+from validate.results.figures import Figure
+from validate.results.record import Results
+from validate.results.tables import Table, Value
+from validate.wording import number
+
+_MOST_ROWS, _MOST_COLUMNS = 80, 10
+
+
+class Exhibits:
+    def __init__(self, results: Results) -> None:
+        self._units = results.units
+        self._files = {id(table): name for name, table in table_files(results).items()}
+        self._names = Names(".svg")
+
+    def tables(self, tables: Sequence[Table]) -> Iterator[Block]:
+        for table in tables:
+            if table.rows and not table.listing:
+                yield from self._grids(table)
+        for table in tables:
+            if table.rows and table.listing:
+                yield Paragraph(f"{table.caption} See tables/{self._files[id(table)]}.", style="aside")
+
+    def _grids(self, table: Table) -> Iterator[Grid]:
+        """A wide table is cut into several, each with the leading columns of text."""
+        numeric = [not any(isinstance(row[i], str | bool) for row in table.rows) for i in range(len(table.columns))]
+        lead = min([*numeric, True].index(True), _MOST_COLUMNS // 2) or 1
+        caption = table.caption
+        if len(table.rows) > _MOST_ROWS:
+            caption += f" The first {_MOST_ROWS} of {len(table.rows)} rows; tables/{self._files[id(table)]} has all."
+        for index, rest in enumerate(batches(range(lead, len(numeric)), _MOST_COLUMNS - lead) or [[]]):
+            chosen = [*range(lead), *rest]
+            yield Grid(
+                f"{caption} Further columns." if index else caption,
+                [Column(_title(table.columns[i]), numeric[i]) for i in chosen],
+                [[Cell(_text(row[i])) for i in chosen] for row in table.rows[:_MOST_ROWS]],
+            )
+
+    def figures(self, figures: Sequence[Figure], *owner: str) -> Iterator[Picture]:
+        for figure in figures:
+            places = {"Analyte": figure.analyte, "Stratum": figure.stratum}
+            caption = " ".join([*(f"{word} {name}." for word, name in places.items() if name), figure.caption])
+            for index, part in enumerate(drawing.parts(figure) if figure.panels else []):
+                file = self._names.new(*owner, figure.analyte, figure.stratum, figure.name)
+                svg = drawing.render(part, self._units).decode()
+                yield Picture(f"{caption} Further panels." if index else caption, file, svg)
+
+
+def _title(name: str) -> str:
+    """A word gets a capital, and a symbol such as omega(CL) does not."""
+    word = name.split(" ")[0]
+    return name[0].upper() + name[1:] if word.isalpha() and word.islower() and len(word) > 2 else name
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return number(value) if value is None or isinstance(value, float) else str(value)
+
+
+def batches(items: Sequence[int], most: int) -> list[Sequence[int]]:
+    """As few as can be, and of about the same size."""
+    count = -(-len(items) // most)
+    size = -(-len(items) // max(count, 1))
+    return [items[index * size : (index + 1) * size] for index in range(count)]

@@ -1,0 +1,57 @@
+"""What the results do not show, as far as it follows from them."""
+
+from collections.abc import Iterable, Iterator
+
+from validate.results.record import ModelSummary, Outcome, Results, Verdict
+from validate.suite.schema import INTERNAL
+from validate.wording import count, listed, number
+
+_HIGH_SHRINKAGE = 30  # percent
+
+
+def limitations(results: Results) -> Iterator[str]:
+    yield from results.context.limitations
+    if results.not_run:
+        names = listed(list(dict.fromkeys(item.name for item in results.not_run)))
+        yield f"This run left out {count(len(results.not_run), 'result')}, of: {names}."
+    yield from _by_verdict(results.checks)
+    for model in results.models:
+        yield from _of_model(model, results)
+    if defaults := [section.name for section in results.sections if any(c.default for c in section.criteria)]:
+        yield f"The limits of {_checks(defaults)} are defaults, and were not set for this context of use."
+    if any(outcome.expected for outcome in results.checks):
+        yield (
+            "The simulations leave out the uncertainty of the estimates. Calibrated p-values are therefore "
+            "conservative on the data that a model was fitted to, and somewhat strict on other data."
+        )
+    yield "The results apply to the doses, times and covariates of these data. A pass does not prove a model true."
+
+
+def _by_verdict(outcomes: list[Outcome]) -> Iterator[str]:
+    for verdict, what in (
+        (Verdict.ERROR, "could not be computed"),
+        (Verdict.WAIVED, "failed under a waiver"),
+        (Verdict.SKIPPED, "had too few subjects to be judged"),
+    ):
+        if names := [outcome.name for outcome in outcomes if outcome.verdict == verdict]:
+            yield f"{count(len(names), 'result')} of {_checks(names)} {what}."
+
+
+def _of_model(model: ModelSummary, results: Results) -> Iterator[str]:
+    if {outcome.data for outcome in results.checks if outcome.model == model.name} == {INTERNAL}:
+        yield f"Model {model.name} was checked on its own data alone, and on no external data."
+    if model.status not in (None, "converged", "evaluated"):
+        yield f"Model {model.name}: {model.message}"
+    for table in model.tables:
+        if "shrinkage (%)" in table.columns:
+            pairs = zip(table.column("parameter"), table.column("shrinkage (%)"), strict=True)
+            if high := [f"{name} ({number(x)}%)" for name, x in pairs if isinstance(x, float) and x > _HIGH_SHRINKAGE]:
+                yield (
+                    f"In model {model.name}, shrinkage is above {_HIGH_SHRINKAGE}% for {listed(high)}. Results that "
+                    "rest on individual estimates or residuals are less reliable there."
+                )
+
+
+def _checks(names: Iterable[str]) -> str:
+    distinct = [f'"{name}"' for name in dict.fromkeys(names)]
+    return f"the check{'s' * (len(distinct) > 1)} {listed(distinct)}"

@@ -1,0 +1,96 @@
+"""The sections on the data and on the models."""
+
+import re
+from collections.abc import Iterator
+
+from validate.report.document.blocks import (
+    Block,
+    Cell,
+    Column,
+    Equations,
+    Formula,
+    Grid,
+    Heading,
+    Paragraph,
+    Span,
+    notes,
+)
+from validate.report.document.exhibits import Exhibits
+from validate.results.record import DataSummary, Equation, ModelSummary, Results
+from validate.wording import count, listed
+
+_PARTS = {
+    "parameters": (
+        "Parameters.",
+        "θ is a fixed effect, and η a subject's random effect: normal, with covariance omega.",
+    ),
+    "system": ("Compartments.", "A is an amount, to which doses add."),
+    "observation": (
+        "Observations.",
+        "ε is a residual error: normal, with covariance sigma. Branches that no observation takes are left out.",
+    ),
+}
+_KINDS = " Where kind is 1, Y is the likelihood of the observation; where it is 2, −2 times its logarithm."
+
+
+def data_sets(results: Results, exhibits: Exhibits) -> Iterator[Block]:
+    readers: dict[str, list[DataSummary]] = {}
+    for data in results.data:
+        readers.setdefault(data.model_dump_json(exclude={"model"}), []).append(data)
+    columns = [Column("Data"), Column("Files", wide=True), Column("Read by")]
+    columns += [Column(title, numeric=True) for title in ("Subjects", "Observations", "Records", "Excluded")]
+    rows = [
+        [Cell(data.name), Cell(", ".join(data.files)), Cell(", ".join(other.model for other in (data, *same)))]
+        + [Cell(str(n)) for n in (data.n_subjects, data.n_observations, data.n_records, sum(data.exclusions.values()))]
+        for data, *same in readers.values()
+    ]
+    caption = 'The data sets after the filters, and the records that these excluded. "internal" is a model\'s own data.'
+    yield Grid(caption, columns, rows)
+    for data, *same in readers.values():
+        if len(readers) > 1:
+            shared = sum(data.name == other.name for other, *_ in readers.values()) == 1
+            models = "" if shared else f", as read by {listed([other.model for other in (data, *same)])}"
+            yield Heading(f"Data set {data.name}{models}", 2)
+        yield from _data_set(data, exhibits)
+
+
+def _data_set(data: DataSummary, exhibits: Exhibits) -> Iterator[Block]:
+    if removed := [f"{count(n, 'record')} by {name}" for name, n in data.exclusions.items()]:
+        yield Paragraph(f"The model's filters excluded {listed(removed)}.")
+    yield from notes(data.notes)
+    yield from exhibits.tables(data.tables)
+    yield from exhibits.figures(data.figures, "data", data.name)
+
+
+def model(summary: ModelSummary, exhibits: Exhibits) -> Iterator[Block]:
+    yield Paragraph(summary.title, style="aside")
+    yield Paragraph(" ".join(_origin(summary)))
+    yield from notes(summary.notes)
+    yield from exhibits.figures(summary.figures, summary.name)
+    for part, (lead, text) in _PARTS.items():
+        if equations := [equation for equation in summary.equations if equation.part == part]:
+            likelihood = part == "observation" and any(re.match(r"kind(_|$)", e.name) for e in equations)
+            yield Paragraph(text + (_KINDS if likelihood else ""), lead)
+            yield Equations([line for equation in equations for line in _lines(equation)])
+    yield from exhibits.tables(summary.tables)
+
+
+def _origin(summary: ModelSummary) -> Iterator[str]:
+    estimates = f", and its estimates from {summary.estimates_file}" if summary.estimates_file else ""
+    yield f"The model was read from {summary.file}{estimates}."
+    if summary.method:
+        yield f"Its likelihood is computed by {summary.method}."
+    if summary.message:
+        yield summary.message
+    if summary.ofv is not None:
+        yield f"The objective function, without its constant, is {summary.ofv:.3f}."
+
+
+def _lines(equation: Equation) -> Iterator[Formula]:
+    for index, branch in enumerate(equation.branches):
+        yield Formula([] if index else _spans(equation.name), _spans(branch.formula), _spans(branch.condition))
+
+
+def _spans(text: str) -> list[Span]:
+    parts = re.findall(r"_\{(.*?)\}|\^\{(.*?)\}|((?:(?![_^]\{.*?\}).)+)", text)
+    return [("sub", below) if below else ("sup", above) if above else ("", level) for below, above, level in parts]

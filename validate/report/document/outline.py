@@ -1,0 +1,171 @@
+"""The order of the report, which follows that of a model analysis report in ICH M15."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from validate.report import phrases
+from validate.report.document import checks, materials
+from validate.report.document.blocks import (
+    Block,
+    Cell,
+    Column,
+    Document,
+    Facts,
+    Grid,
+    Heading,
+    Items,
+    Paragraph,
+    Picture,
+    Signatures,
+    Verbatim,
+)
+from validate.report.document.exhibits import Exhibits
+from validate.report.document.limitations import limitations
+from validate.report.document.summary import summary
+from validate.results.record import Context, Provenance, Results
+from validate.wording import listed, number
+
+_CONTEXT = {
+    "question": "Question of interest",
+    "context_of_use": "Context of use",
+    "model_influence": "Model influence",
+    "consequence": "Consequence of a wrong decision",
+    "model_risk": "Model risk",
+    "model_impact": "Model impact",
+}
+_CALIBRATION = (
+    "A check that simulates computes its metrics on each simulated data set just as on the observed one. The central "
+    "95% of these values are the range expected of a true model, and the share that lie at least as far out as the "
+    'observed value is its calibrated p-value. A limit that holds "or within chance" is missed only if the value is '
+    "outside it and its p-value, adjusted for multiple testing, is below the level stated."
+)
+_VERDICTS = (
+    "Each model, data set, analyte and stratum of a check gets a verdict: pass if every criterion is met; warn or fail "
+    "if a criterion of that level is missed; waived if the suite accepts a failure and says why; error if a result "
+    "could not be computed; and skipped if there are too few subjects to judge."
+)
+
+
+def compose(results: Results) -> Document:
+    topics, provenance = checks.topics_of(results), results.provenance
+    first = list(summary(results, topics))
+    blocks = list(_numbered([*first, *_body(results, topics), *_appendices(results)]))
+    tool = f"pkvalid {provenance.versions.get('pkvalid', '')}"
+    return Document(
+        title=results.title,
+        subtitle=f"Model evaluation report, {provenance.started[:10]}",
+        started=provenance.started,
+        footer=", ".join([tool, provenance.started, *(f"suite {i.sha256[:12]}" for i in provenance.inputs[:1])]),
+        verdict=results.verdict,
+        summary=blocks[: len(first)],
+        body=blocks[len(first) :],
+    )
+
+
+def _body(results: Results, topics: list[checks.Topic]) -> Iterator[Block]:
+    exhibits = Exhibits(results)
+    references = list(dict.fromkeys(source for topic in topics for source in topic.check.references))
+    yield Heading("Question and context of use")
+    yield from _context(results.context)
+    yield Heading("Data")
+    yield from materials.data_sets(results, exhibits)
+    yield Heading("Models" if len(results.models) > 1 else f"Model {results.models[0].name}")
+    for model in results.models:
+        if len(results.models) > 1:
+            yield Heading(f"Model {model.name}", 2)
+        yield from materials.model(model, exhibits)
+    if topics:
+        yield from _evaluation(results, topics, references, exhibits)
+    yield Heading("Limitations")
+    yield Items(list(limitations(results)))
+    yield from _conclusion(results)
+    if references:
+        yield Heading("References")
+        yield Items(references, numbered=True)
+
+
+def _context(context: Context) -> Iterator[Block]:
+    stated = [(label, text) for field, label in _CONTEXT.items() if (text := getattr(context, field))]
+    if stated:
+        yield Paragraph("The suite states the following, under the headings of the assessment table of ICH M15.")
+        yield Facts(stated)
+    if missing := [label.lower() for field, label in _CONTEXT.items() if not getattr(context, field)]:
+        yield Paragraph(f"The suite does not state the {listed(missing, last=' or ')}.", style="note")
+
+
+def _evaluation(
+    results: Results, topics: list[checks.Topic], references: list[str], exhibits: Exhibits
+) -> Iterator[Block]:
+    yield Heading("Methods")
+    yield Paragraph(_VERDICTS, "Verdicts.")
+    if any(outcome.expected for outcome in results.checks):
+        yield Paragraph(_CALIBRATION, "Calibration.")
+    yield from checks.methods(topics, references)
+    yield Heading("Criteria and results")
+    yield Paragraph("Each criterion, with its reason, and the range of its metric over the analytes and strata judged.")
+    yield from checks.criteria(topics)
+    yield Heading("Results by check")
+    for topic in topics:
+        yield from checks.findings(topic, exhibits)
+
+
+def _conclusion(results: Results) -> Iterator[Block]:
+    yield Heading("Conclusion and approval")
+    yield Paragraph(phrases.overall(results), verdict=results.verdict)
+    if len(results.models) > 1 and not results.not_run:
+        yield Facts([(f"Model {name}", text) for name, text in phrases.by_model(results).items()])
+    yield Paragraph(
+        "This verdict compares the results with the criteria, and no more. Whether a model suits its context of use "
+        "is for those who sign below to judge."
+    )
+    yield Signatures(["Author", "Reviewer", "Approver"], ["Name", "Date", "Signature"])
+
+
+def _appendices(results: Results) -> Iterator[Block]:
+    yield Heading("Traceability", appendix=True)
+    yield from _traceability(results.provenance)
+    if results.not_run:
+        yield Heading("Results left out of this run", appendix=True)
+        yield Items([f"{item.name}: {item.place}." for item in results.not_run])
+    yield Heading("The suite", appendix=True)
+    yield Verbatim(results.provenance.suite_text)
+    for model in results.models:
+        yield Heading(f"The code of model {model.name}", appendix=True)
+        yield Verbatim(model.text)
+
+
+def _traceability(provenance: Provenance) -> Iterator[Block]:
+    yield Facts(
+        [
+            ("Started", provenance.started),
+            ("Computing time", f"{number(provenance.seconds)} s"),
+            ("Command", provenance.command),
+            ("Seed", str(provenance.seed)),
+            ("Platform", provenance.platform),
+            ("Versions", ", ".join(f"{name} {version}" for name, version in provenance.versions.items())),
+        ]
+    )
+    rows = [[Cell(file.role), Cell(file.path), Cell(file.sha256, style="code")] for file in provenance.inputs]
+    columns = [Column("Role"), Column("File", wide=True), Column("SHA-256")]
+    yield Grid("The input files. Paths are relative to the suite.", columns, rows)
+
+
+def _numbered(blocks: Iterable[Block]) -> Iterator[Block]:
+    counts: Counter[str] = Counter()
+    path: list[int] = []
+    for block in blocks:
+        counts[kind := "appendix" if isinstance(block, Heading) and block.appendix else block.kind] += 1
+        match block:
+            case Heading(appendix=True):
+                yield replace(block, number=f"A{counts[kind]}", anchor=f"appendix-{counts[kind]}")
+            case Heading(level=level):
+                path = [*path[: level - 1], (path[level - 1] if len(path) >= level else 0) + 1]
+                label = ".".join(map(str, path))
+                yield replace(block, number=label, anchor=block.anchor or f"section-{label.replace('.', '-')}")
+            case Grid():
+                yield replace(block, number=f"Table {counts[kind]}")
+            case Picture():
+                yield replace(block, number=f"Figure {counts[kind]}")
+            case _:
+                yield block

@@ -1,0 +1,87 @@
+"""The first page: the verdict, and what stands behind it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from validate.report import phrases
+from validate.report.document.blocks import Block, Cell, Column, Facts, Grid, Paragraph
+from validate.report.document.checks import Topic
+from validate.results.record import Outcome, Results, Verdict, worst
+from validate.wording import count, listed
+
+_LINES, _LINE_LENGTH = 47, 105  # of small text that the page holds below its title, and characters in each
+_MOST_QUESTIONS = 12  # beyond this, the table has no room for what each check asks
+_MOST_MODELS = 4  # that get a column each
+
+
+def summary(results: Results, topics: list[Topic]) -> Iterator[Block]:
+    yield Paragraph(phrases.overall(results), verdict=results.verdict)
+    facts = [("Question", _shortened(results.context.question))] if results.context.question else []
+    facts += [("Model risk", _shortened(results.context.model_risk))] if results.context.model_risk else []
+    facts += [("Evaluated", _shortened(_scope(results)))]
+    yield Facts(facts)
+    asked = len(topics) <= _MOST_QUESTIONS
+    if topics:
+        yield _verdicts(results, topics, asked)
+    room = _LINES - sum(_lines(text) for _, text in facts) - (2.1 if asked else 1.3) * len(topics) - 5
+    yield from _findings(results, room)
+
+
+def _scope(results: Results) -> str:
+    sizes = {data.name: data for data in reversed(results.data)}
+    sets = [
+        f"{name} ({count(sizes[name].n_subjects, 'subject')})" for name in dict.fromkeys(d.name for d in results.data)
+    ]
+    models = [model.name for model in results.models]
+    return f"Model{'s' * (len(models) > 1)} {listed(models)}, on the data set{'s' * (len(sets) > 1)} {listed(sets)}."
+
+
+def _verdicts(results: Results, topics: list[Topic], asked: bool) -> Grid:
+    names = list(dict.fromkeys(outcome.model for outcome in results.checks))
+    groups = {name: [name] for name in names} if 1 < len(names) <= _MOST_MODELS else {"Verdict": names}
+    rows = [
+        [
+            Cell(topic.title, topic.check.question if asked else "", link=topic.anchor),
+            *(_verdict([o for o in topic.outcomes if o.model in models]) for models in groups.values()),
+        ]
+        for topic in topics
+    ]
+    caption = "The worst verdict of each check, and how many of its data sets, analytes and strata have it."
+    return Grid(caption, [Column("Check", wide=True), *map(Column, groups)], rows)
+
+
+def _verdict(outcomes: list[Outcome]) -> Cell:
+    if not outcomes:
+        return Cell("-")
+    tally = Counter(outcome.verdict for outcome in outcomes)
+    verdict = worst(tally)
+    return Cell(f"{tally[verdict]} of {len(outcomes)}" if len(outcomes) > 1 else "", verdict=verdict)
+
+
+def _findings(results: Results, room: float) -> Iterator[Block]:
+    """The worst first, and one of each check before a second of any, for as long as the page has room."""
+    found = [outcome for outcome in results.checks if outcome.verdict not in (Verdict.PASS, Verdict.SKIPPED)]
+    turns: Counter[tuple[str, str, Verdict]] = Counter()
+    ranked = []
+    for outcome in found:
+        turns[key := (outcome.name, outcome.model, outcome.verdict)] += 1
+        ranked.append((outcome.verdict == Verdict.WARN, turns[key], list(Verdict).index(outcome.verdict), outcome))
+    for shown, (*_, outcome) in enumerate(sorted(ranked, key=lambda entry: entry[:3])):
+        lead, text = f"{outcome.name}: {outcome.place}.", _shortened(outcome.message)
+        room -= _lines(f"{outcome.verdict} {lead} {text}") + 0.6
+        if room < 0 and shown:
+            yield Paragraph(
+                f"The sections on the checks have {count(len(found) - shown, 'more finding')}.", style="aside"
+            )
+            return
+        yield Paragraph(text, lead, "note", outcome.verdict)
+
+
+def _lines(text: str) -> int:
+    return math.ceil(len(text) / _LINE_LENGTH)
+
+
+def _shortened(text: str, most: int = 4 * _LINE_LENGTH) -> str:
+    """The body of the report has it in full."""
+    return text if len(text) <= most else text[:most].rpartition(" ")[0] + " …"

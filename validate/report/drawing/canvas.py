@@ -1,0 +1,182 @@
+"""Arranges the panels of a figure. Margins come from the widths of the labels: a layout engine draws all twice."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import matplotlib
+import matplotlib.figure
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from validate.report.drawing import compartments, ticks
+from validate.report.drawing.marks import draw_layers, row_names
+from validate.report.drawing.style import LINE, PARAMETERS, WIDTH, fitted, height_of, width_of
+from validate.report.drawing.ticks import Ticks
+from validate.results.figures import Axis, Compartments, Correlations, Figure, Intervals, Panel
+
+_TICK, _GAP, _RIGHT = 0.07, 0.05, 0.17  # inches
+_TALLEST = 8.6  # what a page holds above a caption; a figure with more rows is printed in parts
+_SLANT = 45  # degrees, for names that have no room side by side
+
+
+def render(figure: Figure, units: Mapping[str, str] | None = None, file_format: str = "svg") -> bytes:
+    image = io.BytesIO()
+    with _style():
+        undated = {"Date": None, "Creator": None} if file_format == "svg" else None
+        _draw(figure, units or {}).savefig(image, format=file_format, dpi=200, metadata=undated)
+    return image.getvalue()
+
+
+def draw(figure: Figure, units: Mapping[str, str] | None = None) -> matplotlib.figure.Figure:
+    """An axis whose label is a name in `units` gets that unit."""
+    with _style():
+        return _draw(figure, units or {})
+
+
+def parts(figure: Figure) -> list[Figure]:
+    """The figure, or as many runs of its panels as it needs pages."""
+    columns = min(figure.columns, len(figure.panels))
+    rows = math.ceil(len(figure.panels) / columns)
+    pages = math.ceil(rows / max(1, int(_TALLEST / (_plot_height(figure.panels, columns) + 0.6))))
+    size = columns * math.ceil(rows / pages)
+    starts = range(0, len(figure.panels), size)
+    return [figure.model_copy(update={"panels": figure.panels[start : start + size]}) for start in starts]
+
+
+@contextmanager
+def _style() -> Iterator[None]:
+    with matplotlib.rc_context(), warnings.catch_warnings(), np.errstate(all="ignore"):
+        matplotlib.rcdefaults()  # a user's own style could turn TeX on
+        matplotlib.rcParams.update(PARAMETERS)  # type: ignore[arg-type]
+        warnings.simplefilter("ignore", UserWarning)  # of glyphs that only the reader's fonts will have
+        yield
+
+
+def _plot_height(panels: list[Panel], columns: int) -> float:
+    series = max(sum(isinstance(layer, Intervals) for layer in panel.layers) for panel in panels)
+    if rows := max(len(row_names(panel.layers)) for panel in panels):
+        return min(0.1 + rows * (0.2 if series < 2 else 0.11 * series + 0.06), _TALLEST - 1.6)
+    return {1: 2.0, 2: 1.5, 3: 1.2}.get(columns, 1.0)
+
+
+@dataclass
+class _Plot:
+    """A panel whose marks are drawn, with the text that goes around them."""
+
+    axes: Axes
+    panel: Panel
+    y_ticks: Ticks
+    y_label: str
+
+    @property
+    def left(self) -> float:
+        return _GAP + height_of(self.y_label) + _GAP + self.y_ticks.widest + _TICK
+
+
+def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
+    canvas = matplotlib.figure.Figure()
+    if isinstance(diagram := next(iter(figure.panels[0].layers), None), Compartments):
+        canvas.set_size_inches(WIDTH, compartments.height(diagram))
+        draw_layers(canvas.add_axes((0, 0, 1, 1)), [diagram])
+        return canvas
+    columns = min(figure.columns, len(figure.panels))
+    height = _plot_height(figure.panels, columns)
+    plots = [_plot(canvas, panel, height, WIDTH / columns, units) for panel in figure.panels]
+    left = max(plot.left for plot in plots)
+    width = min(WIDTH / columns - left - _RIGHT, 5.2)
+    margins = [_annotate(plot, width, height, left, units) for plot in plots]
+    rows = [np.max(margins[start : start + columns], axis=0) for start in range(0, len(plots), columns)]
+    tops = np.cumsum([0, *(above + height + below for above, below in rows)])
+    total = tops[-1] + _legend(canvas)
+    canvas.set_size_inches(WIDTH, total)
+    for index, plot in enumerate(plots):
+        row, column = divmod(index, columns)
+        x = WIDTH / columns * (column + 0.5) - (left + width + _RIGHT) / 2 + left
+        plot.axes.set_position(
+            (x / WIDTH, 1 - (tops[row] + rows[row][0] + height) / total, width / WIDTH, height / total)
+        )
+    return canvas
+
+
+def _plot(
+    canvas: matplotlib.figure.Figure, panel: Panel, height: float, room: float, units: Mapping[str, str]
+) -> _Plot:
+    axes = canvas.add_axes((0, 0, 1, 1))
+    for axis, scale, set_scale in (axes.xaxis, panel.x, axes.set_xscale), (axes.yaxis, panel.y, axes.set_yscale):
+        if scale.log:
+            set_scale("log", nonpositive="mask")
+            axis.set_minor_locator(NullLocator())
+    draw_layers(axes, panel.layers)
+    if names := row_names(panel.layers) or panel.y.categories:
+        axes.set_ylim((-0.5, len(names) - 0.5) if panel.y.categories else (len(names) - 0.5, -0.5))
+        y_ticks = Ticks.named([fitted(name, 0.4 * room, lines=1) for name in names])
+    else:
+        y_ticks = ticks.choose(axes.get_ylim(), panel.y.log, height, horizontal=False)
+    return _Plot(axes, panel, y_ticks, fitted(_label(panel.y, units), height + 0.2))
+
+
+def _annotate(plot: _Plot, width: float, height: float, left: float, units: Mapping[str, str]) -> tuple[float, float]:
+    """Adds the ticks, labels and title. Returns the room that they need above and below."""
+    axes, panel = plot.axes, plot.panel
+    _set_ticks(axes.yaxis, plot.y_ticks)
+    axes.set_ylabel(plot.y_label, va="top")
+    axes.yaxis.set_label_coords((_GAP - left) / width, 0.5)
+    below = _TICK + _x_ticks(axes, panel, width) + _GAP
+    axes.set_xlabel(x_label := fitted(_label(panel.x, units), width + _RIGHT))
+    axes.xaxis.set_label_coords(0.5, -below / height)
+    note, title = fitted(panel.note or "", width + _RIGHT), fitted(panel.title or "", 0.9 * (width + _RIGHT))
+    axes.set_title(note, y=1, pad=4, color="#505A64")
+    if title:
+        y = 1 + (height_of(note) + _GAP) / height
+        axes.text(0.5, y, title, transform=axes.transAxes, ha="center", va="bottom", weight="bold")
+    return height_of(title) + height_of(note) + 2 * _GAP, below + height_of(x_label) + _GAP
+
+
+def _x_ticks(axes: Axes, panel: Panel, width: float) -> float:
+    """Returns the height of their labels."""
+    matrix = next((layer for layer in panel.layers if isinstance(layer, Correlations)), None)
+    if not (names := matrix.names[:-1] if matrix else panel.x.categories):
+        _set_ticks(axes.xaxis, ticks.choose(axes.get_xlim(), panel.x.log, width, horizontal=True))
+        return LINE
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    room = width / len(names) - _GAP
+    if all(width_of(word) < room for name in names for word in name.split() or [""]):
+        _set_ticks(axes.xaxis, upright := Ticks.named([fitted(name, room) for name in names]))
+        return max(map(height_of, upright.labels))
+    slanted = Ticks.named([fitted(name, 1.4, lines=1) for name in names])
+    axes.set_xticks(slanted.positions, slanted.labels, rotation=_SLANT, ha="right", rotation_mode="anchor")
+    return slanted.widest * math.sin(math.radians(_SLANT)) + LINE
+
+
+def _set_ticks(axis: matplotlib.axis.Axis, chosen: Ticks) -> None:
+    axis.set_major_locator(matplotlib.ticker.FixedLocator(chosen.positions))
+    axis.set_major_formatter(matplotlib.ticker.FixedFormatter(chosen.labels))
+
+
+def _label(axis: Axis, units: Mapping[str, str]) -> str:
+    unit = next((unit for name, unit in units.items() if name.casefold() == axis.label.casefold()), None)
+    return f"{axis.label} ({unit})" if unit else axis.label
+
+
+def _legend(canvas: matplotlib.figure.Figure) -> float:
+    """One for all panels, at the foot. Returns its height."""
+    entries: dict[str, Artist] = {}
+    for axes in canvas.axes:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries.setdefault(fitted(label, WIDTH - 0.6, lines=1), handle)
+    if not entries:
+        return 0
+    sizes = [width_of(label) + 0.5 for label in entries]
+    columns = len(sizes) if sum(sizes) < WIDTH else max(1, int(WIDTH / max(sizes)))
+    legend = canvas.legend(entries.values(), entries, loc="lower center", ncols=columns, borderaxespad=0)
+    for symbol in legend.legend_handles:
+        if isinstance(symbol, Line2D):
+            symbol.set(alpha=1, markersize=4, rasterized=False)
+    return math.ceil(len(entries) / columns) * 1.25 * LINE + 0.08

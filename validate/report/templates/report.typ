@@ -1,0 +1,129 @@
+// Sets the blocks of validate/report/document/blocks.py. Their text is only ever shown, never evaluated.
+#let report = json(bytes(sys.inputs.document))
+
+#let (ink, grey, rule, alarm) = (rgb("1c2126"), rgb("505a64"), rgb("d5d9de"), rgb("a12c00"))
+#let sans = "DejaVu Sans"
+#let colours = (
+  pass: (rgb("005a41"), rgb("d5f2e6")),
+  fail: (white, alarm),
+  error: (white, alarm),
+  skipped: (rgb("404850"), rgb("e3e6ea")),
+)
+
+#let badge(verdict) = if verdict != none {
+  let (front, back) = colours.at(verdict, default: (rgb("664400"), rgb("ffedc2")))
+  let word = text(font: sans, size: 0.68em, weight: "bold", fill: front, upper(verdict))
+  box(fill: back, radius: 1.5pt, inset: (x: 0.35em), outset: (top: 0.25em, bottom: 0.22em), word)
+}
+
+// Lets a word that no column could hold break anywhere.
+#let words(content) = if content.len() < 28 or not content.contains(regex("[^\s/-]{28}")) { content } else {
+  show regex("[^\s/-]{28,}"): word => word.text.clusters().map(box).join()
+  content
+}
+
+#let caption(it) = text(size: 9pt)[#strong(it.number + ".") #words(it.caption)]
+
+#let cell(it, numeric) = {
+  let body = if numeric { it.text.replace(" ", "\u{a0}").replace("-", "-\u{2060}") } else { words(it.text) }
+  if it.verdict != none { box[#badge(it.verdict) #body] }
+  else if it.style == "code" { text(font: "DejaVu Sans Mono", size: 6.5pt, it.text) }
+  else if it.style == "missed" { text(fill: alarm, weight: "bold", body) }
+  else if it.link != "" { link(label(it.link), body) }
+  else { body }
+  if it.detail != "" {
+    linebreak()
+    text(size: 0.88em, fill: grey, if numeric { box(it.detail) } else { words(it.detail) })
+  }
+}
+
+#let spans(parts) = for (script, part) in parts {
+  if script == "sub" { sub(typographic: false, size: 0.72em, part) }
+  else if script == "sup" { super(typographic: false, size: 0.72em, part) }
+  else { part }
+}
+
+#let setters = (
+  heading: it => {
+    let title = [#it.number#h(0.7em)#words(it.text)#if it.verdict != none [ #text(size: 10pt, badge(it.verdict))]]
+    [#heading(level: it.level, title)#label(it.anchor)]
+  },
+  paragraph: it => {
+    let body = [#badge(it.verdict) #if it.lead != "" { strong(words(it.lead)) } #words(it.text)]
+    if it.style == "aside" { block(spacing: 0.7em, text(size: 9pt, fill: grey, body)) }
+    else if it.style == "note" {
+      block(spacing: 0.8em, stroke: (left: 1.5pt + rule), inset: (left: 6pt, y: 2pt), text(size: 9.5pt, body))
+    } else { block(sticky: it.text.len() < 200, par(body)) }
+  },
+  items: it => if it.numbered { enum(numbering: "[1]", ..it.texts.map(words)) } else { list(..it.texts.map(words)) },
+  facts: it => grid(
+    columns: (auto, 1fr), column-gutter: 1em, row-gutter: 0.75em,
+    ..it.pairs.map(((name, value)) => (
+      if name.len() > 18 { box(width: 33mm, strong(words(name))) } else { strong(name) }, words(value),
+    )).flatten(),
+  ),
+  grid: it => block(above: 1.3em, below: 1.3em, breakable: it.rows.len() > 14, {
+    block(sticky: true, below: 0.6em, caption(it))
+    set text(size: if it.columns.len() > 8 { 8pt } else { 8.8pt }, number-width: "tabular")
+    set par(leading: 0.45em)
+    // A column of figures is as wide as they are: its title breaks.
+    let title(column) = if column.numeric and column.title.len() > 15 and it.columns.len() > 3 {
+      box(width: 20mm, strong(words(column.title)))
+    } else { strong(words(column.title)) }
+    table(
+      columns: it.columns.map(column => if column.wide { 1fr } else { auto }),
+      align: (x, y) => (if it.columns.at(x).numeric { right } else { left }) + (if y == 0 { bottom } else { top }),
+      stroke: (x, y) => (top: if y < 2 { 0.6pt + ink } else { 0.3pt + rule }, bottom: 0.6pt + ink),
+      inset: (x: if it.columns.len() > 6 { 4pt } else { 7pt }, y: 3.4pt),
+      table.header(..it.columns.map(title)),
+      ..it.rows.map(row => row.zip(it.columns).map(((entry, column)) => cell(entry, column.numeric))).flatten(),
+    )
+  }),
+  picture: it => block(above: 1.3em, below: 1.3em, breakable: false, {
+    image(bytes(it.svg), format: "svg", width: 100%, alt: it.caption)
+    block(above: 0.5em, caption(it))
+  }),
+  equations: it => pad(left: 1em, grid(
+    columns: (auto, auto, 1fr), column-gutter: 0.5em, row-gutter: 0.85em, align: (right, center, left),
+    ..it.lines.map(line => (
+      spans(line.name), if line.name != () [=], [#spans(line.value)#h(1.5em)#text(fill: grey, spans(line.condition))],
+    )).flatten(),
+  )),
+  verbatim: it => {
+    set par(leading: 0.45em)
+    show regex("\S{90,}"): word => word.text.clusters().map(box).join()
+    text(size: 9pt, raw(it.text, block: true))
+  },
+  signatures: it => block(above: 1.5em, breakable: false, table(
+    columns: (auto, 3fr, 2fr, 4fr), rows: (auto, 13mm), stroke: 0.5pt + grey, align: horizon,
+    [], ..it.fields.map(strong), ..it.roles.map(role => (strong(role), [], [], [])).flatten(),
+  )),
+)
+
+#let set-all(blocks) = for it in blocks { setters.at(it.kind)(it) }
+
+#set document(title: report.title)
+#set text(font: ("Libertinus Serif", sans), size: 10.5pt, fill: ink, lang: "en")
+#set par(leading: 0.55em, spacing: 0.95em)
+#set list(spacing: 0.8em)
+#set page(
+  paper: "a4",
+  margin: (x: 20mm, top: 20mm, bottom: 22mm),
+  footer: context text(size: 8pt, fill: grey)[
+    #report.footer, overall verdict: #report.verdict #h(1fr) Page #counter(page).display("1 of 1", both: true)
+  ],
+)
+#show heading: it => block(
+  above: (1.9em, 1.7em, 1.3em).at(it.level - 1), below: 0.9em, sticky: true,
+  text(size: (14pt, 12pt, 10.5pt).at(it.level - 1), it.body),
+)
+#show outline.entry.where(level: 1): set block(above: 0.9em)
+
+#text(fill: grey, report.subtitle)
+#block(above: 0.9em, below: 1em, text(size: 19pt, weight: "bold", words(report.title)))
+#line(length: 100%, stroke: 0.8pt + ink)
+#text(size: 12pt, set-all(report.summary.slice(0, 1)))
+#text(size: 9.5pt, set-all(report.summary.slice(1)))
+#pagebreak()
+#outline(depth: 2, indent: 1.2em)
+#set-all(report.body)
