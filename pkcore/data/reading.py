@@ -45,22 +45,11 @@ def read_data(model: Model, source: str | os.PathLike[str] | DataFrame | None = 
     _check_shape(table, selection.kept, own_file, problems)
     problems.lines = table.lines[selection.kept]
 
-    read = {leaf.key for leaf in graph.leaves([*expressions_of(model), *(r.test for r in layout.required)], "column")}
+    read = {leaf.key for leaf in graph.leaves([*model.expressions, *(r.test for r in layout.required)], "column")}
     usable = {item: cells[origin].take(selection.kept) for origin, item in matching.usable(items)}
     _check_present(model, table, usable, read, own_file)
     exclusions = ({"#": table.commented} if table.commented else {}) | selection.exclusions
     return _dataset(model, usable, read, Converter(layout, table.notation, problems), exclusions)
-
-
-def expressions_of(model: Model) -> list[graph.Expr]:
-    """Everything that the model computes from a record."""
-    roots = [model.y, model.y_kind, model.simulated_y, *model.variables.values(), *model.carried.values()]
-    roots += model.mixture
-    if model.system:
-        roots += model.system.breakpoints
-        for c in model.system.compartments:
-            roots += [c.derivative, c.initial, c.bioavailability, c.lag, c.rate, c.duration]
-    return [root for root in roots if root]
 
 
 def _table(layout: Layout, source: str | os.PathLike[str] | DataFrame | None) -> tuple[Table, bool]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pkcore.arrays import Floats
 from pkcore.errors import InputError
+from pkcore.formats.validity import mended
 from pkcore.model.definition import Model
 from pkcore.model.graph import ZERO
 from pkcore.model.parameters import Block, Estimates, assemble, refill, spans
@@ -172,13 +173,12 @@ def _checked(estimates: Estimates, model: Model) -> Estimates:
         if not theta.lower - ROUNDING * abs(theta.lower) <= value <= theta.upper + ROUNDING * abs(theta.upper):
             bounds = f"{theta.lower:g} to {theta.upper:g}"
             raise InputError(f"{theta.name} is {value:g}, outside its bounds of {bounds}. Give the model's estimates.")
-    _check_variances("omega", estimates.omega, model.omega)
-    _check_variances("sigma", estimates.sigma, model.sigma)
     within = np.clip(estimates.theta, [t.lower for t in model.thetas], [t.upper for t in model.thetas])
-    return Estimates(within, *(matrix / 2 + matrix.T / 2 for matrix in (estimates.omega, estimates.sigma)))
+    omega, sigma = _variances("omega", estimates.omega, model.omega), _variances("sigma", estimates.sigma, model.sigma)
+    return Estimates(within, omega, sigma)
 
 
-def _check_variances(kind: str, matrix: Floats, blocks: Sequence[Block]) -> None:
+def _variances(kind: str, matrix: Floats, blocks: Sequence[Block]) -> Floats:
     if not np.allclose(matrix, matrix.T, rtol=1e-9, atol=0):
         raise InputError(f"{kind} is not symmetric. Give the full matrix.")
     held = any(matrix[span, span][place] for block, span in spans(blocks) for place in block.zeros)
@@ -186,10 +186,13 @@ def _check_variances(kind: str, matrix: Floats, blocks: Sequence[Block]) -> None
         raise InputError(f"{kind} has a covariance that the model holds at zero. Give the model's own estimates.")
     if not np.allclose(matrix, _repeated(matrix, blocks), rtol=1e-9, atol=0):
         raise InputError(f"Blocks of {kind} that the model holds equal differ here. Give the model's own estimates.")
+    matrix = matrix / 2 + matrix.T / 2
     for block, span in spans(blocks):
+        matrix[span, span] = mended(matrix[span, span])
         eigenvalues = np.linalg.eigvalsh(matrix[span, span])
         if eigenvalues[0] < -1e-12 * abs(eigenvalues[-1]):
             raise InputError(
                 f"The block of {kind} for {', '.join(block.names)} is not positive semi-definite, so it is no variance "
                 "matrix. If rounding is the cause, give the .ext file, which has more digits."
             )
+    return matrix

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from pkcore.data.reading import expressions_of
 from pkcore.formats.native.data import read_layout
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.observations import Endpoint, read_observations
@@ -42,6 +41,7 @@ def lower(document: Section, source: Path | None) -> Model:
         scope.declare(key, graph.apply("eq", graph.SUBPOPULATION, number), subpopulations, key)
     variables = scope.define(document.section("equations"))
     observed, endpoints = read_observations(document, scope)
+    penalty = read_penalty(document.sections("priors"), scope)
     model = Model(
         title=document.text("title", source.stem if source else "model"),
         thetas=thetas,
@@ -53,13 +53,14 @@ def lower(document: Section, source: Path | None) -> Model:
         simulated_y=observed.simulated if observed.simulated is not observed.y else None,
         variables=variables | {name: scope.meanings[name] for name in compartments},
         mixture=_mixture(subpopulations, thetas, scope),
-        penalty=read_penalty(document.sections("priors"), scope),
+        penalty=penalty,
         carried=scope.carried,  # after every expression has been read
-        estimation=_estimation(document.section("estimation"), observed),
+        estimation=_estimation(document.section("estimation"), observed, penalty),
         layout=replace(layout, required=occasions + endpoints),
         source=source,
+        units=_units(document.section("units"), scope),
     )
-    return replace(model, notes=(*_units(document.section("units"), scope), *_idle(model)))
+    return replace(model, notes=tuple(_idle(model)))
 
 
 def _mixture(subpopulations: Section, thetas: tuple[Theta, ...], scope: Scope) -> tuple[graph.Expr, ...]:
@@ -72,7 +73,7 @@ def _mixture(subpopulations: Section, thetas: tuple[Theta, ...], scope: Scope) -
     return shares
 
 
-def _estimation(settings: Section, observed: Endpoint) -> Estimation | None:
+def _estimation(settings: Section, observed: Endpoint, penalty: graph.Expr) -> Estimation | None:
     settings.only("method", "interaction", "evaluate_only", "covariance")
     has_likelihood = observed.kind is not graph.ZERO
     usual: _Method = "Laplace" if has_likelihood else "FOCE"
@@ -85,18 +86,17 @@ def _estimation(settings: Section, observed: Endpoint) -> Estimation | None:
         method,
         settings.flag("interaction", method != "FO"),
         settings.flag("evaluate_only", False),
-        settings.choice("covariance", ("sandwich", "R", "S"), "sandwich"),
+        settings.choice("covariance", ("sandwich", "R", "S"), "sandwich" if penalty is graph.ZERO else "R"),
     )
 
 
-def _units(units: Section, scope: Scope) -> Iterator[str]:
+def _units(units: Section, scope: Scope) -> dict[str, str]:
     units.only("time", "amount", "concentration", *scope.meanings)
-    if units.entries:
-        yield f"Units, as declared and not converted: {', '.join(f'{key} in {units.text(key)}' for key in units)}."
+    return {name: units.text(name) for name in units}
 
 
 def _idle(model: Model) -> Iterator[str]:
-    read = set(graph.leaves([*expressions_of(replace(model, variables={})), model.penalty], "theta", "eta", "eps"))
+    read = set(graph.leaves([*model.results, *model.carried.values(), model.penalty], "theta", "eta", "eps"))
     named = [
         *((graph.theta(i), theta.name) for i, theta in enumerate(model.thetas) if not theta.fixed),
         *((graph.eta(i), name) for i, name in enumerate(model.eta_names)),

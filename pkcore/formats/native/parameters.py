@@ -9,6 +9,7 @@ import numpy as np
 from pkcore.data.layout import Rule
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import DATA, Matrix, Scope, canonical
+from pkcore.formats.validity import unkept_zero
 from pkcore.model import graph
 from pkcore.model.parameters import Block, Theta
 from pkcore.text import suggestion
@@ -125,11 +126,11 @@ def _block(names: Sequence[str], effects: Mapping[str, _Effect], covariances: Ma
         raise entry.error(f"The matrix of {listed} is not positive definite. Make the correlations weaker.")
     pairs = ((row, col) for row in range(len(names)) for col in range(row))
     zeros = frozenset((row, col) for row, col in pairs if frozenset({names[row], names[col]}) not in covariances)
-    for row, col in () if first.fixed else sorted(zeros):
-        # The search moves a Cholesky factor, which keeps a zero only if no earlier effect is linked to both.
-        if shared := [names[k] for k in range(col) if zeros.isdisjoint({(row, k), (col, k)})]:
-            raise entry.error(
-                f"{names[col]} and {names[row]} cannot be held uncorrelated, as both are correlated with {shared[0]} "
-                f"before them. Give their covariance too, or list {shared[0]} after them."
-            )
-    return Block(tuple(names), values, first.fixed, zeros=zeros)
+    block = Block(tuple(names), values, first.fixed, zeros=zeros)
+    if unkept := unkept_zero(block):
+        a, b, shared = unkept
+        raise entry.error(
+            f"{a} and {b} cannot be held uncorrelated, as both are correlated with {shared} before them. "
+            f"Give their covariance too, or list {shared} after them."
+        )
+    return block

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pkcore.arrays import Floats
+from pkcore.formats.densities import inverse_wishart, normal
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import POPULATION, Scope, canonical
-from pkcore.formats.nonmem.densities import inverse_wishart, normal
 from pkcore.model import graph
 from pkcore.model.graph import Expr
 

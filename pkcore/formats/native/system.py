@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import ANYTHING, Scope, canonical
+from pkcore.formats.validity import not_negative
 from pkcore.model import graph
+from pkcore.model.calculus import differentiate, is_linear
 from pkcore.model.definition import Compartment, System
 from pkcore.model.graph import ONE, ZERO, Expr
 from pkcore.text import suggestion
@@ -58,8 +60,17 @@ def _net_flows(flows: Section, names: Sequence[str], scope: Scope) -> dict[str, 
             raise flows.error('Name a flow "a -> b" between compartments, "a ->" out of one, or "-> b" into one.', key)
         flow = scope.read(flows, key, _IN_DERIVATIVES)
         source, target = (end and names[_index(end, names, flows, key)] for end in ends)
+        if source:
+            flow = _checked(flow, scope.meanings[source])
         net[source], net[target] = net.get(source, ZERO) - flow, net.get(target, ZERO) + flow
     return net
+
+
+def _checked(flow: Expr, source: Expr) -> Expr:
+    """A first-order flow has a rate constant. Any other may be a net flow, and run backwards."""
+    if is_linear([flow]) and graph.substitute(flow, {source: ZERO}) is ZERO:
+        return not_negative(differentiate([flow], source)[0]) * source
+    return flow
 
 
 def _compartment(entry: Section, name: str, flow: Expr | None, scope: Scope) -> Compartment:

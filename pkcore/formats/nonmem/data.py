@@ -49,7 +49,7 @@ def read_layout(stream: Stream, folder: Path) -> Layout:
     layout = Layout(_locate(folder, unquoted(name[1])), _fields(stream))
     for record in records:
         for option in _options(record, name.end() if record is records[0] else 0):
-            layout = _with_option(layout, option, stream)
+            layout = _with_option(layout, option)
             if layout.ignore and layout.accept:
                 raise InputError("IGNORE and ACCEPT lists cannot be mixed. Keep one kind.", line=option.line)
     return layout
@@ -116,7 +116,7 @@ def _options(record: Record, start: int) -> list[Option]:
     return options
 
 
-def _with_option(layout: Layout, option: Option, stream: Stream) -> Layout:
+def _with_option(layout: Layout, option: Option) -> Layout:
     name, value, line = option.name, unquoted(option.value), option.line
     if name == "IGNORE" and len(value) == 1:
         return replace(layout, comment=value)
@@ -129,7 +129,6 @@ def _with_option(layout: Layout, option: Option, stream: Stream) -> Layout:
     if name == "LAST20":
         return replace(layout, last20=whole(value, line, -1, 99))
     if name == "TRANSLATE":
-        stream.note(line, "TRANSLATE divides exactly, where NM-TRAN rounds the result (by default to two decimals).")
         return _translated(layout, option)
     if name in _COUNTS and value[:1].isalpha():
         raise unsupported(f"RECORDS={value}", line, "Give the number of records.")
@@ -164,9 +163,12 @@ def _conditions(option: Option, layout: Layout) -> tuple[Condition, ...]:
 
 def _translated(layout: Layout, option: Option) -> Layout:
     for item in _listed(option):
-        match = re.fullmatch(r"(TIME|II)/([^/]+)(/[\d.]+)?", item.upper().replace(" ", ""))
+        match = re.fullmatch(r"(TIME|II)/(\d*(?:\.(\d*))?)(?:/(\d{1,2})(?:\.\d*)?)?", item.upper().replace(" ", ""))
         if match is None or (divisor := number(match[2], option.line)) <= 0:
             raise InputError(f'TRANSLATE cannot do "{item}". Write TIME/24 or II/24, say.', line=option.line)
-        is_time = match[1] == "TIME"
-        layout = replace(layout, time_divisor=divisor) if is_time else replace(layout, interval_divisor=divisor)
+        decimals = min(int(match[4] or len(match[3] or "")) or 2, 12)  # as asked for, or as many as the divisor has
+        if match[1] == "TIME":
+            layout = replace(layout, time_divisor=divisor, time_decimals=decimals)
+        else:
+            layout = replace(layout, interval_divisor=divisor, interval_decimals=decimals)
     return layout

@@ -71,7 +71,7 @@ class Settings:
     def __init__(self, stream: Stream) -> None:
         self.last = Step({})
         self._steps: list[Step] = []
-        self._covariance = _covariance_form(stream)
+        self._stream = stream
         for record in stream.all("ESTIMATION"):
             if "OMITTED" not in (own := _options(record)):
                 self.last = Step(self.last.options | own)
@@ -80,7 +80,7 @@ class Settings:
                 self._steps.append(self.last)
         _check(self.last, stream)
 
-    def estimation(self, likelihood: bool) -> Estimation | None:
+    def estimation(self, likelihood: bool, prior: bool) -> Estimation | None:
         """`likelihood` says whether y is one on any record."""
         if not self._steps:
             return None
@@ -91,7 +91,7 @@ class Settings:
             "Laplace" if laplacian or likelihood else method,
             interaction=bool(last.number("INTERACTION")),
             evaluate_only=not any(step.moves_values for step in self._steps),
-            covariance=self._covariance,
+            covariance=_covariance_form(self._stream, prior),
             stands_in_for=last.method if not last.is_classical or (likelihood and not laplacian) else None,
         )
 
@@ -127,7 +127,7 @@ def _options(record: Record) -> dict[str, Option]:
     return options
 
 
-def _covariance_form(stream: Stream) -> CovarianceForm:
+def _covariance_form(stream: Stream, prior: bool) -> CovarianceForm:
     form: CovarianceForm = "sandwich"
     for record in stream.all("COVARIANCE"):
         for option in record.options():
@@ -135,4 +135,7 @@ def _covariance_form(stream: Stream) -> CovarianceForm:
                 if option.value.upper() not in ("R", "S"):
                     raise InputError("MATRIX must be R or S. Leave it out for the sandwich.", line=option.line)
                 form = "R" if option.value.upper() == "R" else "S"
+    if prior and form == "sandwich":
+        stream.note(stream.all("PRIOR")[0].line, "Standard errors are from the R matrix: a sandwich omits the prior.")
+        return "R"
     return form

@@ -1,12 +1,14 @@
 """PREDPP's library: from the PK parameters that the code assigns to a system of derivatives."""
 
+import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.compartments import DIFFERENTIAL, GENERAL_LINEAR, Structure
 from pkcore.formats.nonmem.functions import equal
+from pkcore.formats.validity import not_negative, positive
 from pkcore.model.definition import Compartment, System
 from pkcore.model.graph import ONE, ZERO, Expr, amount, apply, column, select, total
 
@@ -91,13 +93,14 @@ class Kinetics:
             derivatives = [differentials.get(f"DADT({n + 1})", ZERO) for n in range(self._output)]
             return [*derivatives, -total(derivatives)]
         if self._structure.advan == 10:
-            eliminated = self._basic("VM") * amount(0) / (self._basic("KM") + amount(0))
+            eliminated = not_negative(self._basic("VM")) * amount(0) / (not_negative(self._basic("KM")) + amount(0))
             return [-eliminated, eliminated]
         derivatives = [ZERO] * (self._output + 1)
         rates = self._named_rates() if self._structure.advan in GENERAL_LINEAR else self._library_rates()
         for (source, destination), rate in rates.items():
-            derivatives[source] -= rate * amount(source)
-            derivatives[destination] += rate * amount(source)
+            flow = not_negative(rate) * amount(source)
+            derivatives[source] -= flow
+            derivatives[destination] += flow
         return derivatives
 
     def _library_rates(self) -> _Rates:
@@ -138,14 +141,11 @@ class Kinetics:
 def _disposition(trans: int, central: int, peripherals: list[int], basic: Callable[[str], Expr]) -> _Disposition:
     if trans == 1:
         return basic("K"), [(basic(f"K{central}{n}"), basic(f"K{n}{central}")) for n in peripherals]
-    if trans == 2:
-        return basic("CL") / basic("V"), []
-    if trans == 3:
-        return basic("CL") / basic("V"), [(basic("Q") / basic("V"), basic("Q") / (basic("VSS") - basic("V")))]
-    if trans == 4:
-        volume = basic(f"V{central}")
-        flows = {n: basic("Q" if len(peripherals) == 1 else f"Q{n}") for n in peripherals}
-        return basic("CL") / volume, [(flow / volume, flow / basic(f"V{n}")) for n, flow in flows.items()]
+    if trans <= 4:
+        volume = positive(basic(f"V{central}" if trans == 4 else "V"))
+        flows = [basic("Q" if len(peripherals) == 1 else f"Q{n}") for n in peripherals]
+        volumes = [positive(basic("VSS") - volume if trans == 3 else basic(f"V{n}")) for n in peripherals]
+        return basic("CL") / volume, [(q / volume, q / v) for q, v in zip(flows, volumes, strict=True)]
     exponents = [basic(name) for name in ("ALPHA", "BETA", "GAMMA")[: len(peripherals) + 1]]
     if trans == 5:
         return _from_exponents(exponents, [(basic("AOB") * exponents[1] + exponents[0]) / (basic("AOB") + 1)])
@@ -153,13 +153,13 @@ def _disposition(trans: int, central: int, peripherals: list[int], basic: Callab
 
 
 def _from_exponents(exponents: list[Expr], returns: list[Expr]) -> _Disposition:
-    """Matches the coefficients of the characteristic polynomial."""
-    if len(returns) == 1:
-        (alpha, beta), (k21,) = exponents, returns
-        k10 = alpha * beta / k21
-        return k10, [(alpha + beta - k21 - k10, k21)]
-    (alpha, beta, gamma), (k21, k31) = exponents, returns
-    trace, pairs = alpha + beta + gamma, alpha * beta + alpha * gamma + beta * gamma
-    k10 = alpha * beta * gamma / (k21 * k31)
-    k13 = (pairs + k31 * k31 - k31 * trace - k10 * k21) / (k21 - k31)
-    return k10, [(trace - k10 - k13 - k21 - k31, k21), (k13, k31)]
+    """From the characteristic polynomial at 0 and at each return rate: as products, rates of zero are exactly so."""
+    exchanges = []
+    for j, back in enumerate(returns):
+        others = _product(other - back for i, other in enumerate(returns) if i != j)
+        exchanges.append((-_product(exponent - back for exponent in exponents) / (back * others), back))
+    return _product(exponents) / _product(returns), exchanges
+
+
+def _product(factors: Iterable[Expr]) -> Expr:
+    return math.prod(factors, start=ONE)

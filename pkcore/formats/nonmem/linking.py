@@ -14,7 +14,7 @@ from pkcore.model.graph import SEGMENT_START, SUBPOPULATION, ZERO, Expr, apply, 
 def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
     """Completes `model` with its variables, and with those that it carries from record to record."""
     assigned = outcome.variables
-    results = _results(model)
+    results = model.results
     if MIXEST in _reached(results, assigned):
         raise unsupported("MIXEST in the model itself", scope.lines_read["MIXEST"], "Use MIXNUM.")
 
@@ -54,14 +54,6 @@ def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
         variables=variables,
         carried={node.key: values[node.key] for node in needed if node.op == "previous"},
     )
-
-
-def _results(model: Model) -> list[Expr]:
-    parts = [model.y, model.y_kind, model.simulated_y, *model.mixture]
-    if model.system:
-        parts += [value for compartment in model.system.compartments for value in vars(compartment).values()]
-        parts += model.system.breakpoints
-    return [part for part in parts if isinstance(part, Expr)]
 
 
 def _renewed(system: System, new: Mapping[Expr, Expr]) -> System:

@@ -44,7 +44,9 @@ def lower(stream: Stream, path: Path) -> Model:
         source=path,
     )
     model = link(model, outcome, scope, stream)
-    model = replace(model, estimation=settings.estimation(likelihood=model.y_kind is not ZERO))
+    model = replace(
+        model, estimation=settings.estimation(likelihood=model.y_kind is not ZERO, prior=model.penalty is not ZERO)
+    )
     _check_population(model, stream)
     return replace(model, notes=tuple(dict.fromkeys(stream.notes)))
 

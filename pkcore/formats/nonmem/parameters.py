@@ -12,6 +12,7 @@ from pkcore.errors import InputError
 from pkcore.formats.nonmem.names import unique
 from pkcore.formats.nonmem.records import Record, number, unsupported, whole
 from pkcore.formats.nonmem.values import MOST_PARAMETERS, Entry, Listing, commented_names, read_listing
+from pkcore.formats.validity import mended, unkept_zero
 from pkcore.model.parameters import Block, Theta, spans
 
 _NO_BOUND = 1e6  # NONMEM's stand-in for infinity
@@ -121,13 +122,16 @@ def _full(record: Record, listing: Listing, options: set[str]) -> tuple[list[Blo
     rows = [entries[r * (r + 1) // 2 :][: r + 1] for r in range(n)]
     names = commented_names(record, [row[-1].line for row in rows])
     block = _block(names, [entry.values[0] for entry in entries], options, record.line)
+    if unkept_zero(block):
+        cause = "A block may have zeros only outside a band around its diagonal. Reorder it, or make them small values."
+        raise InputError(cause, line=record.line)
     return [block], _labels(listing, [row[0].label or row[-1].label for row in rows], record.line)
 
 
 def _block(names: list[str], triangle: list[float], options: set[str], line: int) -> Block:
     fixed = "FIXED" in options
     with np.errstate(all="ignore"):
-        matrix = _covariances(len(names), triangle, options)
+        matrix = mended(_covariances(len(names), triangle, options))
     varying = np.flatnonzero(matrix.any(axis=0)) if fixed else np.arange(len(names))
     if not np.isfinite(matrix).all() or (np.linalg.eigvalsh(matrix[np.ix_(varying, varying)]) <= 0).any():
         if len(names) == 1:

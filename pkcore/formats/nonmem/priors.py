@@ -7,7 +7,7 @@ import numpy as np
 
 from pkcore.arrays import Floats
 from pkcore.errors import InputError
-from pkcore.formats.nonmem.densities import inverse_wishart, normal
+from pkcore.formats.densities import inverse_wishart, normal
 from pkcore.formats.nonmem.parameters import Parameters, read_blocks, read_thetas, size
 from pkcore.formats.nonmem.records import Stream, expand, unsupported, whole
 from pkcore.formats.nonmem.values import MOST_PARAMETERS
@@ -49,7 +49,6 @@ class Prior:
             terms += self._wisharts(matrix, blocks, mode)
         if self._thetas or self._omega or self._sigma:
             raise self._mismatch("some are left over")
-        self._stream.note(self._line, "The prior follows NONMEM's manual; its objective may differ by a constant.")
         return total(terms)
 
     def _normal(self, means: list[float], covariance: Floats) -> Expr:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 
 from pkcore.errors import InputError
-from pkcore.formats.nonmem.densities import cholesky, dot
+from pkcore.formats.densities import cholesky, dot
 from pkcore.formats.nonmem.records import Stream, expand, unsupported
 from pkcore.model.graph import Expr, apply, draw
 from pkcore.model.parameters import Block, spans

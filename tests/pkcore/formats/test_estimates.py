@@ -127,3 +127,11 @@ def test_the_structure_of_omega_is_checked(read):
         read(ext(), model)
     with pytest.raises(InputError, match="holds equal"):
         read(json.dumps(VALUES | {"omega": np.diag([1, 2, 3]).tolist()}), model)
+
+
+def test_a_correlation_of_one_survives_rounding_to_six_digits(tmp_path):
+    omega = [[0.1, 0.141422, 0], [0.141422, 0.2, 0], [0, 0, 1]]
+    (tmp_path / "values.json").write_text(json.dumps(VALUES | {"omega": omega}))
+    found = read_estimates(tmp_path / "values.json", MODEL).omega
+    assert np.linalg.eigvalsh(found)[0] > 0
+    assert found == pytest.approx(np.array(omega), rel=1e-5)

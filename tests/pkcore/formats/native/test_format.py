@@ -54,6 +54,19 @@ def test_a_zero_that_a_search_would_not_keep_is_refused():
         changed(random_effects={"b": {"sd": 1, "correlation": {"eta_cl": 0.1}}})
 
 
+def test_a_negative_rate_constant_is_not_a_number_but_a_net_flow_may_run_backwards():
+    state = {"amount": [10, 60], "column": {"WT": 70}}
+    model = changed()
+    assert np.isnan(value(model.system.compartments[1].derivative, model, theta=[-5, 30, 1.5], **state))
+    assert value(model.system.compartments[1].derivative, model, theta=[0, 30, 1.5], **state) == 15
+    model = changed(flows={"depot -> central": "ka * (depot - central)"})
+    assert value(model.system.compartments[0].derivative, model, **state) == 75
+
+
+def test_units_are_kept_by_name():
+    assert changed(units={"time": "h", "tv_cl": "L/h"}).units == {"time": "h", "tv_cl": "L/h"}
+
+
 def test_priors_are_minus_two_log_densities():
     covariance, mode = [[4, 1], [1, 9]], np.array([[0.2, 0.05], [0.05, 0.1]])
     priors = [
@@ -63,10 +76,11 @@ def test_priors_are_minus_two_log_densities():
         {"penalty": "3 * variance(proportional)"},
     ]
     model = changed(priors=priors)
+    assert model.estimation.covariance == "R"
 
     def gap(theta, omega, sigma):
         log_density = stats.multivariate_normal([4, 28], covariance).logpdf(theta[:2])
-        log_density += stats.norm(0, 0.5).logpdf(np.log(theta[2])) + stats.invwishart(6, 9 * mode).logpdf(omega)
+        log_density += stats.norm(0, 0.5).logpdf(np.log(theta[2])) + stats.invwishart(3, 6 * mode).logpdf(omega)
         return (
             value(model.penalty, model, theta=theta, omega=omega, sigma={(0, 0): sigma}) + 2 * log_density - 3 * sigma
         )

@@ -1,8 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import pkcore
+from pkcore.errors import ComputationError
 from pkcore.model.graph import ONE, ZERO, column, theta
 
 POSITIVE = st.floats(0.1, 10)
@@ -167,3 +170,40 @@ def test_model_times(predpp, walk):
     model = predpp("ADVAN1", "K = MPAST(1) - MPAST(2)\nMTIME(1) = THETA(1)\nMTIME(2) = THETA(3)")
     assert model.system.breakpoints == (theta(0), theta(2))
     assert walk(model, "K", *({"segment_start": start} for start in (0, 2, 4, 5))) == [0, 1, 1, 0]
+
+
+TWO_SUBJECTS = pd.DataFrame({"ID": [1, 1, 7, 7], "TIME": [0, 3] * 2, "AMT": [9, 0] * 2, "DV": 0, "WT": [1, 1, -1, -1]})
+TWO_SUBJECTS["PCMT"] = 0
+
+
+@pytest.mark.parametrize(
+    ("subroutines", "code"),
+    [
+        ("ADVAN1", "K=WT"),
+        ("ADVAN1 TRANS2", "CL=WT V=WT"),
+        ("ADVAN1 TRANS2", "CL=1 V=WT+1"),
+        ("ADVAN2", "K=1 KA=2*WT"),
+        ("ADVAN3 TRANS3", "CL=1 V=2 Q=WT VSS=2+WT"),
+        ("ADVAN11", "K=1 K12=1 K21=1 K13=0.1*WT K31=2"),
+        ("ADVAN10", "VM=WT KM=1"),
+        ("ADVAN5\n$MODEL NCOMP=4", "K12=1 K23=1 K34=1 K41=1 K10=WT"),
+    ],
+)
+def test_a_negative_rate_constant_or_volume_names_its_subject(predpp, subroutines, code):
+    model = predpp(subroutines, code.replace(" ", "\n"))
+    assert pkcore.predict(model, TWO_SUBJECTS[:2])["PRED"][1] > 0
+    with pytest.raises(ComputationError, match="subject 7 at time 3"):
+        pkcore.predict(model, TWO_SUBJECTS)
+
+
+@pytest.mark.parametrize(
+    ("subroutines", "code", "rate"),
+    [
+        ("ADVAN1", "K=WT-1", 0),
+        ("ADVAN3 TRANS4", "CL=1 V1=2 Q=WT-1 V2=1", 0.5),
+        ("ADVAN3 TRANS6", "ALPHA=0.7 BETA=0.1*WT K21=BETA", 0.7),
+    ],
+)
+def test_a_rate_constant_may_be_zero(predpp, subroutines, code, rate):
+    predicted = pkcore.predict(predpp(subroutines, code.replace(" ", "\n")), TWO_SUBJECTS[:2])["PRED"]
+    assert predicted[1] == pytest.approx(9 * np.exp(-3 * rate))

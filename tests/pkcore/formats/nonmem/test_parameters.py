@@ -69,6 +69,16 @@ def test_zeros_outside_a_band_are_not_estimated(given):
     assert [p.index for p in model.estimated] == [(0, 0), (1, 0), (1, 1), (2, 1), (2, 2)]
 
 
+def test_a_fixed_block_may_have_zeros_anywhere(given):
+    assert given("$OMEGA BLOCK(3) FIX 1 0.1 1 0.1 0 1").estimates.omega[2, 1] == 0
+
+
+def test_a_block_that_only_rounding_spoils_is_mended(given):
+    omega = given("$OMEGA BLOCK(2) 0.1 0.141422 0.2").estimates.omega
+    assert np.linalg.eigvalsh(omega)[0] > 0
+    assert omega == pytest.approx(np.array([[0.1, 0.141422], [0.141422, 0.2]]), rel=1e-5)
+
+
 def test_labels_are_names_and_subscripts(given):
     values = "$THETA 1 CL=(0,7) ; comment\n$THETA NAMES(V,Q) 2 3\n$SIGMA 1 ADD=2\n"
     values += "$OMEGA BLOCK(2) EA=1 EB=0.1 1\n$OMEGA BLOCK(2) NAMES(EC,ED) VALUES(1,0.1)"

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pkcore.data.layout import Condition, Field
+from pkcore.data.reading import read_data
 from pkcore.errors import InputError
 from pkcore.formats import read_model
 
@@ -122,6 +123,17 @@ def test_data_options(layout):
     assert (found.comment, found.null, found.records, found.last20) == (";", 9, 12, -1)
     assert (found.time_divisor, found.interval_divisor) == (24, 2)
     assert [layout(option).comment for option in ("IGNORE c", 'IGNORE="', "IGNORE='C'")] == ["c", '"', "C"]
+
+
+@pytest.mark.parametrize(
+    ("item", "days"),
+    [("24", 0.04), ("24.", 0.04), ("24.000", 0.042), ("24/4", 0.0417), ("24.0/5.9", 0.04167), ("24/0", 0.04)],
+)
+def test_translate_rounds_to_the_digits_that_it_is_given(read, tmp_path, item, days):
+    (tmp_path / "hours.csv").write_text("1,1,1,0\n")
+    data = f"$DATA {tmp_path / 'hours.csv'} TRANSLATE=(TIME/{item},II/{item})"
+    columns = read_data(read(f"$PROB\n$INPUT ID TIME II DV\n{data}\n$PRED\nY=0")).columns
+    assert (columns["TIME"][0], columns["II"][0]) == (days, days)
 
 
 def test_the_data_file_is_found_as_windows_would_find_it(layout):

@@ -57,6 +57,7 @@ def blamed(read, text):
         ("$OMEGA 1\n0 ;!", "must be positive"),
         ("$OMEGA FIX 1 1 ;!", "FIXED needs a BLOCK"),
         ("$OMEGA BLOCK(2) 1 2 1 ;!", "not positive definite"),
+        ("$OMEGA BLOCK(3) 1 0.1 1 0.1 0 1 ;!", "zeros only outside a band"),
         ("$OMEGA BLOCK(2) 1 1 ;!", "needs 3 values here and has 2"),
         ("$OMEGA BLOCK(2) SAME ;!", "must follow a block of its own size"),
         *((f"$EST\n{option} ;!", f"{option} is not supported") for option in ("CENTERING", "ETABARCHECK", "STIELTJES")),

@@ -30,11 +30,11 @@ def normal(deviations: Sequence[Expr], covariance: Floats) -> Expr:
 
 
 def inverse_wishart(matrix: str, rows: range, mode: Floats, degrees_of_freedom: float) -> Expr:
-    """(df + n + 1) (log det X + trace(mode / X)), for the block X of "omega" or "sigma"."""
+    """df (log det X + trace(mode / X)), for the block X of "omega" or "sigma": as from df subjects seen exactly."""
     factor = cholesky(matrix, rows)
     log_determinant = 2 * total(apply("log", row[-1]) for row in factor)
     trace = total(_squared_norm(factor, column) for column in np.linalg.cholesky(mode).T.tolist())
-    return (degrees_of_freedom + len(rows) + 1) * (log_determinant + trace)
+    return degrees_of_freedom * (log_determinant + trace)
 
 
 def _squared_norm(factor: Sequence[Sequence[Operand]], vector: Sequence[Operand]) -> Expr:
