@@ -207,10 +207,10 @@ INTRAVENOUS = Study(IV + PROPORTIONAL + IV_VALUES + "$OMEGA 0.09\n$SIGMA 0.01", 
 
 
 def oral_prior(values):
-    """The inverse Wishart distributions have the given matrices as their modes."""
+    """Each inverse Wishart has the given matrix as its mode, and the weight of as many subjects as NONMEM's df."""
     thetas = multivariate_normal([2.4, 9], symmetric(0.04, 0.01, 0.25)).logpdf(values[:2])
-    omega = invwishart(12, (12 + 3) * symmetric(0.2, 0.02, 0.1)).logpdf(symmetric(*values[3:6]))
-    return -2 * (thetas + omega + invwishart(20, (20 + 2) * 0.02).logpdf(values[6]))
+    omega = invwishart(12 - 3, 12 * symmetric(0.2, 0.02, 0.1)).logpdf(symmetric(*values[3:6]))
+    return -2 * (thetas + omega + invwishart(20 - 2, 20 * 0.02).logpdf(values[6]))
 
 
 WITH_PRIOR = replace(

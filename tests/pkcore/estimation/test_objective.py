@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import studies
 from designs import dose, event, load, records, samples, solved_by
-from oracles.likelihood import scores
+from oracles.likelihood import Population, diagonal, scores
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 from studies import METHODS, ORAL, TIMES, design
@@ -164,3 +164,22 @@ def test_a_record_with_mdv_101_lends_estimation_no_covariate():
     )
     assert hidden == pytest.approx(without, abs=1e-9)
     assert abs(seen - without) > 1
+
+
+def test_the_search_for_etas_is_not_trapped_where_a_lag_meets_a_sample():
+    """No mode is known, but the deepest is at least as deep as the etas that the data were simulated from."""
+    times, variances = np.array([0.25, 0.5, 1, 2, 4, 8, 12]), np.array([0.05, 0.06, 0.2, 0.2])
+
+    def mean(etas):
+        cl, v, ka, lag = np.hsplit([2, 10, 1.5, 0.5] * np.exp(etas), 4)
+        return studies.bateman(cl, v, ka, np.maximum(times - lag, 0))
+
+    random = np.random.default_rng(0)
+    true = random.standard_normal((200, 4)) * np.sqrt(variances)
+    oracle = Population(None, np.diag(variances), mean, lambda etas: diagonal(0.01 * mean(etas) ** 2 + 0.02))
+    oracle.dv = studies.normal_observations(oracle, true, random)
+    code = "$SUBROUTINES ADVAN2 TRANS2\n$PK\nCL = 2 * EXP(ETA(1))\nV = 10 * EXP(ETA(2))\nKA = 1.5 * EXP(ETA(3))\n"
+    code += "ALAG1 = 0.5 * EXP(ETA(4))\nS2 = V\n$ERROR\nY = F * (1 + EPS(1)) + EPS(2)\n$OMEGA 0.05 0.06 0.2 0.2\n"
+    found = evaluate(*load(code + "$SIGMA 0.01 0.02\n$ESTIMATION METHOD=1 INTER", design(oracle.dv, times, WT=70)))
+    # An evaluation keeps the mode that NONMEM finds, from zero, unless another is deeper by 10.
+    assert (oracle.joint(found.etas) - oracle.joint(true)).max() < 10

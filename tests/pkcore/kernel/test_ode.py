@@ -172,7 +172,7 @@ def test_a_turnover_pool_reaches_its_own_steady_state(solver):
         (SATURABLE, dose(3, 121, II=12, SS=1)),
         (SATURABLE, dose(3, 0, RATE=10.5, SS=1)),
         ("$SUBROUTINES ADVAN3\n$PK\nK = 0\nK12 = 0.3\nK21 = 0.1", dose(3, II=12, SS=1)),
-        ("$SUBROUTINES ADVAN1\n$PK\nK = -0.01", dose(3, II=12, SS=1)),
+        (differential("0.01 * A(1)"), dose(3, II=12, SS=1)),
         ("$SUBROUTINES ADVAN1\n$PK\nK = 0", dose(3, II=12, SS=1)),
         ("$SUBROUTINES ADVAN2\n$PK\nK = 0\nKA = 1", dose(3, II=12, SS=1)),
     ],
