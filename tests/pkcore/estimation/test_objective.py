@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import studies
 from designs import dose, event, load, records, samples, solved_by
-from oracles.likelihood import Population, diagonal, scores
+from oracles.likelihood import Population, diagonal, normal_deviance, scores
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
-from scipy.stats import multivariate_normal
+from scipy.stats import multivariate_normal, norm
 from studies import METHODS, ORAL, TIMES, design
 
 from pkcore import Status, evaluate, fit
@@ -31,9 +32,9 @@ SUBJECT_ERROR, ETA_ERROR = 1e-4, 1e-4
 STATIONARY = 1e-3  # left to gain in the objective: 0.03 standard errors
 
 
-def gain_left(study, method, values):
+def gain_left(study, method, found):
     """By a Newton step on the oracle, with the information that its subjects' gradients give."""
-    etas, steps = study.objectives(values, method)[1], 1e-3 * abs(values)
+    values, etas, steps = found.values, found.etas, 1e-3 * abs(found.values)
     each = scores(lambda at: study.objectives(at, method, etas)[0], values, steps)
     gradient = each.sum(axis=0) + scores(lambda at: np.array([study.prior(at)]), values, steps)[0]
     return gradient @ np.linalg.solve(each.T @ each, gradient)
@@ -56,13 +57,13 @@ def test_a_fit_ends_at_the_oracles_minimum(name, method):
     model, data = study.load(method)
     found, start = fit(model, data), evaluate(model, data)
     assert found.status is Status.CONVERGED
-    assert gain_left(study, method, found.values) < STATIONARY
+    assert gain_left(study, method, found) < STATIONARY
 
-    def objective(values):
-        return study.objectives(values, method)[0].sum() + study.prior(values)
+    def objective(values, etas):
+        return study.objectives(values, method, etas)[0].sum() + study.prior(values)
 
     # As a difference, since a prior's constant is left out.
-    expected = objective(found.values) - objective(np.array(study.truth))
+    expected = objective(found.values, found.etas) - objective(start.values, start.etas)
     assert found.ofv - start.ofv == pytest.approx(expected, abs=10 * SUBJECT_ERROR)
 
 
@@ -74,7 +75,7 @@ def test_every_solver_gives_the_same_fit(solver, method):
     assert found.status is Status.CONVERGED
     # The solver's 1e-6 is 1e-5 residual standard deviations in each of 150 observations.
     assert found.ofv == pytest.approx(ORAL.objectives(found.values, method)[0].sum(), abs=5e-3)
-    assert gain_left(ORAL, method, found.values) < 5 * STATIONARY
+    assert gain_left(ORAL, method, found) < 5 * STATIONARY
 
 
 def test_pitfall_the_interaction_term_is_in_each_subjects_hessian():
@@ -183,3 +184,62 @@ def test_the_search_for_etas_is_not_trapped_where_a_lag_meets_a_sample():
     found = evaluate(*load(code + "$SIGMA 0.01 0.02\n$ESTIMATION METHOD=1 INTER", design(oracle.dv, times, WT=70)))
     # An evaluation keeps the mode that NONMEM finds, from zero, unless another is deeper by 10.
     assert (oracle.joint(found.etas) - oracle.joint(true)).max() < 10
+
+
+@pytest.mark.parametrize("method", ["FO", "FOCE", "Laplace"])
+def test_many_occasions_of_which_each_subject_has_some(method):
+    """Twenty-one etas: one for the subject, and a correlated pair for each of ten occasions."""
+    random = np.random.default_rng(9)
+    occasion, times = np.arange(30) // 3, np.tile([0, 1, 2], 10)
+    dv = random.normal(3, 1, (20, 1)) + random.normal(0, 0.6, (20, 30))
+    dv += (random.normal(0, 1, (20, 10)).repeat(3, axis=1)) + random.normal(0, 0.5, (20, 10)).repeat(3, axis=1) * times
+    frame = design(dv, times, dosed=False, OCC=occasion)[random.random(dv.size) < np.linspace(0.1, 0.9, dv.size)]
+    code = "".join(f"IF (OCC.EQ.{k}) B = ETA({2 * k + 2}) + ETA({2 * k + 3}) * TIME\n" for k in range(10))
+    code += "Y = THETA(1) + ETA(1) + B + EPS(1)\n$THETA 2\n$OMEGA 2\n$OMEGA BLOCK(2) 1 0.1 0.2\n"
+    found = fit(*load(f"$PRED\n{code}$OMEGA BLOCK(2) SAME(9)\n$SIGMA 1\n$ESTIMATION {METHODS[method][0]}", frame))
+    subjects = [
+        (
+            own["DV"].to_numpy(),
+            np.array([[1, *np.kron(np.arange(10) == k, [1, t])] for k, t in own[["OCC", "TIME"]].values]),
+        )
+        for _, own in frame.groupby("ID")
+    ]
+
+    def objectives(values):
+        omega = block_diag(values[1], *[studies.symmetric(*values[2:5])] * 10)
+        spreads = [(y, x @ omega @ x.T + values[5] * np.eye(len(y))) for y, x in subjects]
+        return np.concatenate([normal_deviance(y[None] - values[0], spread[None]) for y, spread in spreads])
+
+    each = scores(objectives, found.values, np.full(6, 1e-5))
+    assert found.status is Status.CONVERGED
+    np.testing.assert_allclose(found.individual_ofv, objectives(found.values), rtol=0, atol=SUBJECT_ERROR)
+    assert each.sum(axis=0) @ np.linalg.solve(each.T @ each, each.sum(axis=0)) < STATIONARY
+
+
+def test_l2_groups_of_uneven_size_with_missing_members():
+    rows = [(1, 0, 0, 0.3), (1, 1, 0, -1), (2, 0, 1, 0), (2, 1, 0, 2), (3, 0, 0, 1), (3, 1, 1, 0), (3, 2, 0, 0.5)]
+    frame = records(*({"L2": l2, "TYPE": kind, "MDV": mdv, "DV": dv} for l2, kind, mdv, dv in rows))
+    code = "$PRED\nY = ETA(1) + EPS(1)\nIF (TYPE.EQ.1) Y = ETA(1) + EPS(2)\nIF (TYPE.EQ.2) Y = ETA(1) + EPS(3)\n"
+    found = evaluate(*load(code + "$OMEGA 0.5\n$SIGMA BLOCK(3) 1 0.4 2 -0.3 0.1 3\n$ESTIMATION METHOD=1", frame))
+    spread = 0.5 + block_diag(studies.symmetric(1, 0.4, 2), 2, studies.symmetric(1, -0.3, 3))
+    assert found.ofv == pytest.approx(normal_deviance(np.array([[0.3, -1, 2, 1, 0.5]]), spread[None])[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("method", ["FO", "FOCE", "Laplace"])
+def test_three_subpopulations_each_with_its_own_eta(method):
+    code = "$MIX\nNSPOP = 3\nP(1) = 0.2\nP(2) = 0.3\nP(3) = 0.5\n$PRED\nY = ETA(1) + EPS(1)\n"
+    code += "IF (MIXNUM.EQ.2) Y = 2 + ETA(2) + 2 * EPS(1)\nIF (MIXNUM.EQ.3) Y = 5 + EPS(1)\n$OMEGA 0.5 2\n$SIGMA 0.3\n"
+    dv = np.linspace(-1, 15, 30)[:, None]
+    found = evaluate(*load(code + f"$ESTIMATION {METHODS[method][0]}", design(dv, 1, dosed=False)))
+    densities = [0.2, 0.3, 0.5] * norm.pdf(dv, [0, 2, 5], np.sqrt([0.8, 3.2, 0.3])) * np.sqrt(2 * np.pi)
+    np.testing.assert_allclose(found.individual_ofv, -2 * np.log(densities.sum(axis=1)), rtol=0, atol=SUBJECT_ERROR)
+    assert found.subpopulation.tolist() == (densities.argmax(axis=1) + 1).tolist()
+
+
+def test_the_code_reads_the_current_omega_and_sigma():
+    code = studies.INTRAVENOUS.code.replace("(ETA(1))", "(ETA(1) - OMEGA(1,1) / 2) * SQRT(SIGMA(1,1))")
+    found = fit(*replace(studies.INTRAVENOUS, code=code.replace("(0, 2)", "(0, 20)")).load())
+    cl, v, omega, sigma = found.values
+    plain = studies.INTRAVENOUS.objectives([cl * np.exp(-omega / 2) * np.sqrt(sigma), v, omega, sigma], "FOCE-I")[0]
+    np.testing.assert_allclose(found.individual_ofv, plain, rtol=0, atol=SUBJECT_ERROR)
+    assert found.ofv == pytest.approx(fit(*studies.INTRAVENOUS.load()).ofv, abs=STATIONARY)

@@ -168,3 +168,11 @@ def test_general_linear_routines(advan):
     model, data = load(general_linear(4, rates, advan) + FIXED_TAIL, HISTORY)
     expected = amounts(HISTORY, lambda _: Kinetics(4, rate_matrix(4, rates)))
     np.testing.assert_allclose(predicted_amounts(model, data, 4), expected, ACCURACY["auto"])
+
+
+@pytest.mark.parametrize("size", [7, 12, 13, 25])
+def test_long_chains_of_unequal_rates(size):
+    rates = {(n, (n + 1) % (size + 1)): 0.3 * 1.4**n % 5 + 0.2 for n in range(1, size + 1)}
+    model, data = load(general_linear(size, rates) + FIXED_TAIL, HISTORY)
+    expected = amounts(HISTORY, lambda _: Kinetics(size, rate_matrix(size, rates)))
+    np.testing.assert_allclose(predicted_amounts(model, data, size), expected, ACCURACY["auto"], 100 * ACCURACY["auto"])

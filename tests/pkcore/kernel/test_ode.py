@@ -194,3 +194,28 @@ def test_a_solution_that_blows_up_is_an_error_even_behind_a_guard(solver):
     model, data = load(differential("X * A(1)**2") + tail, records(dose(0, 1), *samples(0.5, 2)))
     with pytest.raises(ComputationError, match=r"subject 1 at time 2.*X = 1"):
         predict(solved_by(model, solver), data)
+
+
+@pytest.mark.parametrize("solver", METHODS)
+def test_each_lane_reads_its_own_clock_after_its_own_lag(solver):
+    code = differential("-0.02 * T * A(1)", pk="ALAG1 = 2 * EXP(ETA(1))") + "$ERROR\nY = F\n$OMEGA 0.5\n$SIMULATION (1)"
+    times = np.array([[1.5], [3], [7], [12]])
+    model, data = load(code, records(dose(0, II=5, ADDL=1), *samples(*times[:, 0])))
+    run = simulate(solved_by(model, solver), data, 21)
+    entries = [start + 2 * np.exp(run.etas[0, 0]) for start in (0, 5)]
+    np.testing.assert_allclose(
+        run.dv, sum(100 * (times >= t) * np.exp(0.01 * (t**2 - times**2)) for t in entries), RTOL
+    )
+
+
+@pytest.mark.parametrize("solver", METHODS)
+def test_savics_transit_input_from_the_time_of_the_last_dose(solver):
+    pk = "IF (AMT.GT.0) PODO = AMT\nIF (AMT.GT.0) TDOS = TIME\nF1 = 0"
+    inflow = "PODO * 6 * EXP(5 * LOG(6 * (T - TDOS) + 1E-30) - 6 * (T - TDOS) - GAMLN(6))"
+    code = differential("INFLOW - 0.01 * A(1)", pk=pk).replace(
+        "$DES", f"$DES\nINFLOW = 0\nIF (T.GT.TDOS) INFLOW = {inflow}"
+    )
+    model, data = load(code + FIXED_TAIL, records(dose(0), *samples(168), dose(168), *samples(200, 500)))
+    found = predict(solved_by(model, solver, 1e-6), data)["PRED"][data.observed]
+    left = 100 * (6 / 5.99) ** 6 * np.exp(-0.01 * np.array([168, 200, 500]))
+    np.testing.assert_allclose(found, left * [1, 1 + np.exp(1.68), 1 + np.exp(1.68)], 1e-4)  # a hundred steps of 1e-6

@@ -107,8 +107,7 @@ def test_a_probability_is_never_passed_off_as_a_simulated_value():
     censored = studies.CENSORED.dv.ravel() < studies.LIMIT
     run = simulate(*studies.CENSORED.load("Laplace-I"), 400)
     assert np.isfinite(run.dv[~censored]).all()
-    # Either there is no value, or it is a concentration, which its error can take below zero.
-    assert np.isnan(run.dv[censored]).all() or (run.dv[censored] < 0).any()
+    assert np.isnan(run.dv[censored]).all()
 
 
 def test_seeds():
