@@ -53,7 +53,7 @@ def sample_objective(
             results.append((-2 * (logs.max() + math.log(weights.mean())), weights.sum() ** 2 / (weights @ weights)))
         return results
 
-    objectives, effective = np.concatenate(in_chunks(work, data.n_subjects, 16, threads)).T
+    objectives, effective = np.concatenate(in_chunks(work, data.n_subjects, 16, threads, kernel=problem.likelihood)).T
     objectives = objectives * np.isin(np.arange(data.n_subjects), data.subject[data.observed])
     error = 2 * math.sqrt(np.sum((1 / effective - 1 / samples).clip(0)))
     return SampledObjective(float(objectives.sum() + point.objectives[-1]), error, objectives, effective)

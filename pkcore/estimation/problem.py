@@ -60,8 +60,11 @@ class Problem:
         """True if that changed the coordinates' units."""
         cells = self.coordinates.rescaled(gradients)
         if cells is not None:
-            self.coordinates.cells, self.likelihood = cells, core.Likelihood(self, cells)
+            self.use_cells(cells)
         return cells is not None
+
+    def use_cells(self, cells: NDArray[np.void]) -> None:
+        self.coordinates.cells, self.likelihood = cells, core.Likelihood(self, cells)
 
     def estimates(self, x: Floats) -> Estimates:
         return self.coordinates.estimates(self.likelihood.cells_at(x[None])[0, 0])

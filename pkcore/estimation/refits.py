@@ -2,22 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pkcore.arrays import Floats, Ints, Mask
+from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
+from pkcore.estimation.coordinates import Cell
 from pkcore.estimation.curvature import Curvature, made_positive, scaled_spectrum
 from pkcore.estimation.inspection import inspect
 from pkcore.estimation.problem import Problem
 from pkcore.estimation.status import Status, flat_coordinates, judge
+from pkcore.executors.base import Executor, Progress
 from pkcore.kernel import core
+from pkcore.model.definition import Estimation, Model
 from pkcore.model.parameters import Estimates
-from pkcore.threads import Progress, in_chunks
+from pkcore.threads import interruptibly
 
 TOLERANCE = 5e-4  # in the objective; the step that would gain this is then taken on trust
 ITERATIONS = 300
 CLEARLY_IDENTIFIED = 1e-4  # the smallest scaled eigenvalue of the gradients' outer product; below it, measure
+_STATUSES = list(Status)
+_POINT = ("x", "gradient", "objectives", "gradients", "etas", "subpopulations", "memory")  # an Evaluation's arrays
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,48 +53,66 @@ def refit(
     start: core.Evaluation,
     curvature: Curvature | None,
     weights: Floats,
-    threads: int | None,
+    executor: Executor,
     progress: Progress | None,
 ) -> Refits:
     """Each begins with a true Newton step, since the subjects' gradients and Hessians at the start are known."""
-    weights = np.atleast_2d(np.asarray(weights, float))
+    weights = np.atleast_2d(np.ascontiguousarray(weights, float))
     usable = ((weights >= 0) & (weights < np.inf)).all() and weights.any(axis=1).all()
     if weights.shape[1:] != (problem.data.n_subjects,) or not usable:
         raise InputError(f"each refit needs {problem.data.n_subjects} weights, finite, not negative and not all zero")
-    count, size = len(weights), problem.coordinates.size
-    x, ofv, evaluations = np.empty((count, size)), np.empty(count), np.empty(count, int)
-    statuses = [Status.FAILED] * count
+    quick = problem.program.dynamics.is_exact and problem.data.n_records < 20_000
+    work = _Refitter(problem, start, curvature.by_subject if curvature else None)
+    parts = executor.map(work, weights, 8 if quick else 1, progress)
+    table = np.concatenate([np.empty((0, 3 + problem.coordinates.size)), *parts])
+    statuses = [_STATUSES[int(code)] for code in table[:, 1]]
+    return Refits(problem, table[:, 3:].copy(), table[:, 0].copy(), statuses, table[:, 2].astype(int))
 
-    def work(chunk: range) -> None:
-        objective = core.Objective(problem.likelihood)
+
+class _Refitter:
+    """Gives a row for each row of weights: the objective, the status, the evaluations and then the coordinates."""
+
+    def __init__(self, problem: Problem, start: core.Evaluation, hessians: Floats | None) -> None:
+        self.problem, self.start, self.hessians = problem, start, hessians
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """All that a refit depends on but its weights: what travels to a worker, and what a kept refit is known by."""
+        problem, start = self.problem, {name: getattr(self.start, name) for name in _POINT}
+        return _refitter, (problem.model, problem.data, problem.coordinates.cells.tolist(), start, self.hessians)
+
+    def __call__(self, weights: Floats) -> Floats:
+        return interruptibly(self.problem.likelihood, lambda: self._refit(weights))
+
+    def _refit(self, weights: Floats) -> Floats:
+        problem, objective = self.problem, core.Objective(self.problem.likelihood)
         descent, ends = core.Descent(objective), []
-        counts = np.column_stack([weights[chunk], np.ones(len(chunk))])
-        hessians = made_positive(np.einsum("rs,sab->rab", counts, curvature.by_subject)) if curvature else None
-        for j, i in enumerate(chunk):
+        counts = np.column_stack([weights, np.ones(len(weights))])
+        hessians = None if self.hessians is None else made_positive(np.einsum("rs,sab->rab", counts, self.hessians))
+        x, (ofv, codes, evaluations) = np.empty((len(weights), problem.coordinates.size)), np.empty((3, len(weights)))
+        for i, row in enumerate(weights):
             before = objective.evaluations
-            stationary = descent.run(
-                start, weights[i], None if hessians is None else hessians[j], TOLERANCE, ITERATIONS
-            )
+            stationary = descent.run(self.start, row, None if hessians is None else hessians[i], TOLERANCE, ITERATIONS)
             trusted = stationary and abs(descent.step).max(initial=0) < 0.1
             x[i] = descent.point.x + trusted * descent.step
-            ofv[i] = counts[j] @ descent.point.objectives - trusted * descent.gain
+            # Not by BLAS, whose long sums depend on its number of threads.
+            ofv[i] = (counts[i] * descent.point.objectives).sum() - trusted * descent.gain
             evaluations[i] = objective.evaluations - before
             ends.append((stationary, descent.point, descent.outer_product.copy()))
         outer_products = np.array([end[2] for end in ends])
-        at_bound, flat = flat_coordinates(problem, x[chunk], outer_products)
+        at_bound, flat = flat_coordinates(problem, x, outer_products)
         least = scaled_spectrum(outer_products, ~(at_bound | flat))[0].min(axis=1, initial=1)
-        for j, (i, (stationary, point, _)) in enumerate(zip(chunk, ends, strict=True)):
-            clear = stationary and least[j] > CLEARLY_IDENTIFIED and not flat[j].any()
-            statuses[i] = (
-                judge(True, True, at_bound[j]) if clear else inspect(problem, objective, point, weights[i]).status
-            )
+        for i, (stationary, point, _) in enumerate(ends):
+            clear = stationary and least[i] > CLEARLY_IDENTIFIED and not flat[i].any()
+            status = judge(True, True, at_bound[i]) if clear else inspect(problem, objective, point, weights[i]).status
+            codes[i] = _STATUSES.index(status)
+        return np.column_stack([ofv, codes, evaluations, x])
 
-    def cancel() -> None:
-        problem.likelihood.cancelled = True
 
-    quick = problem.program.dynamics.is_exact and problem.data.n_records < 20_000
-    try:
-        in_chunks(work, count, 8 if quick else 1, threads, progress, cancel)
-    finally:
-        problem.likelihood.cancelled = False
-    return Refits(problem, x, ofv, statuses, evaluations)
+def _refitter(model: Model, data: Dataset, cells: list[Cell], point: dict[str, Floats], hessians: Floats) -> _Refitter:
+    """Compiles the problem again, and restores the very point from which its refits start."""
+    problem = Problem(model, data, model.estimation or Estimation())
+    problem.use_cells(np.array(cells, core.CELL))
+    start = core.Evaluation(problem.likelihood)
+    for name, values in point.items():
+        getattr(start, name)[...] = values
+    return _Refitter(problem, start, hessians)

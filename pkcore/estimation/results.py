@@ -22,9 +22,10 @@ from pkcore.estimation.problem import Problem
 from pkcore.estimation.refits import Refits, refit
 from pkcore.estimation.residuals import Residuals, compute_residuals, eta_shrinkage
 from pkcore.estimation.status import Status
+from pkcore.executors.base import Executor
 from pkcore.kernel import core
 from pkcore.model.definition import CovarianceForm, Estimation, Model
-from pkcore.threads import Progress, in_chunks
+from pkcore.threads import Progress, Threads, in_chunks, interruptibly
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,7 +54,9 @@ def fit(model: Model, data: DataSource = None, *, threads: int | None = None, pr
             if progress:
                 progress(objective.evaluations, objective.evaluations + 3 * len(point.x))
 
-        point, inspection = search.minimise(problem, objective, point, report)
+        point, inspection = interruptibly(
+            problem.likelihood, lambda: search.minimise(problem, objective, point, report)
+        )
     return Fit(problem, data, point, inspection, objective.evaluations + 1, time.perf_counter() - began, threads)
 
 
@@ -177,9 +180,17 @@ class Fit:
             self._covariances[form] = Covariance(self.model, form, matrix, time.perf_counter() - began)
         return self._covariances[form]
 
-    def refit(self, weights: Floats, *, threads: int | None = None, progress: Progress | None = None) -> Refits:
-        """Fits again for each row of weights: how often each subject counts."""
-        return refit(self._problem, self._point, self._inspection.curvature, weights, threads, progress)
+    def refit(
+        self,
+        weights: Floats,
+        *,
+        threads: int | None = None,
+        progress: Progress | None = None,
+        executor: Executor | None = None,
+    ) -> Refits:
+        """Fits again for each row of weights: how often each subject counts. An executor replaces the threads."""
+        curvature = self._inspection.curvature
+        return refit(self._problem, self._point, curvature, weights, executor or Threads(threads), progress)
 
     def objective_at(self, values: Floats, *, threads: int | None = None, progress: Progress | None = None) -> Floats:
         """For each row of estimated parameters; infinite where they are out of bounds or the model fails."""
@@ -192,7 +203,7 @@ class Fit:
                 for x in map(self._problem.coordinates.locate, rows[chunk])
             ]
 
-        return np.concatenate(in_chunks(work, len(rows), 16, threads, progress))
+        return np.concatenate(in_chunks(work, len(rows), 16, threads, progress, self._problem.likelihood))
 
     def sampled_objective(self, samples: int = 2000, *, seed: int = 0) -> SampledObjective:
         """The objective with the etas integrated out by importance sampling, not by the method's approximation."""
@@ -228,7 +239,7 @@ class Fit:
         if self._found:
             return self._found
         with search.threaded(self._problem, self._threads) as objective:
-            return inspect(self._problem, objective, self._point)
+            return interruptibly(self._problem.likelihood, lambda: inspect(self._problem, objective, self._point))
 
     @cached_property
     def _conditional(self) -> core.Evaluation:

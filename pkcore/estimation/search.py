@@ -13,7 +13,7 @@ from pkcore.estimation.problem import Problem
 from pkcore.estimation.status import Status
 from pkcore.kernel import core
 from pkcore.simulation.failures import explain_failure
-from pkcore.threads import thread_count
+from pkcore.threads import interruptibly, thread_count
 
 TOLERANCE = 1e-5  # in the objective: where one descent stops
 ROUGHLY = 0.1
@@ -39,7 +39,10 @@ def first_point(problem: Problem, threads: int | None, *, final: bool = True) ->
     def at_start(source: core.Evaluation | None) -> core.Evaluation:
         with threaded(problem, threads) as objective:
             afar = _far_starts(problem) if final and not source else None
-            point = objective.evaluate(np.zeros(problem.coordinates.size), source, other_starts=afar, margin=PLAINLY)
+            origin = np.zeros(problem.coordinates.size)
+            point = interruptibly(
+                problem.likelihood, lambda: objective.evaluate(origin, source, other_starts=afar, margin=PLAINLY)
+            )
         if not np.isfinite(point.value):
             explain_failure(problem.model, problem.data, int(np.isinf(point.objectives[:-1]).argmax()), fitting=True)
         return point

@@ -54,6 +54,11 @@ class Expr:
     def __repr__(self) -> str:
         return f"{self.op}({', '.join(map(repr, self.args)) if self.args else repr(self.key)})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a flat list, since pickle would recurse; and rebuilt from shared nodes, so that `is` still holds."""
+        numbers = {node: number for number, node in enumerate(topological([self]))}
+        return _from_list, ([(node.op, [numbers[arg] for arg in node.args], node.key) for node in numbers],)
+
     @property
     def is_constant(self) -> bool:
         return self.op == "constant"
@@ -69,6 +74,13 @@ def _node(op: str, args: tuple[Expr, ...] = (), key: Any = None) -> Expr:
     node.op, node.args, node.key = op, args, key
     with _lock:
         return _nodes.setdefault((op, args, repr(key)), node)
+
+
+def _from_list(steps: Iterable[tuple[str, list[int], Any]]) -> Expr:
+    nodes: list[Expr] = []
+    for op, args, key in steps:
+        nodes.append(_node(op, tuple(nodes[arg] for arg in args), key))
+    return nodes[-1]
 
 
 def constant(value: Operand) -> Expr:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,12 +12,13 @@ from pkcore.arrays import Floats, Ints
 from pkcore.data.dataset import Dataset
 from pkcore.data.source import DataSource, as_dataset
 from pkcore.errors import InputError
+from pkcore.executors.base import Executor, Progress
 from pkcore.model import observation
 from pkcore.model.definition import Model
 from pkcore.model.parameters import lower_root
 from pkcore.simulation.failures import explain_failure
 from pkcore.simulation.runner import Runner, Use, mixture_probabilities
-from pkcore.threads import Progress, in_chunks
+from pkcore.threads import Threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,43 +50,19 @@ def simulate(
     seed: int | Sequence[int] = 0,
     threads: int | None = None,
     progress: Progress | None = None,
+    executor: Executor | None = None,
 ) -> Simulation:
-    """New etas and residual errors for each replicate. The same seed gives the same on any number of threads."""
+    """New etas and residual errors for each replicate. The same seed gives the same on any threads or executor."""
     if replicates < 1 or np.min(seed) < 0:
         raise InputError("a simulation needs 1 or more replicates, and a seed that is not negative")
     data = as_dataset(model, data)
-    # Infinity marks the records that cannot be simulated, so that NaN always means a failure.
-    recorded = model.simulated_y or observation.if_gaussian(model, model.y, np.inf)
-    runner = Runner(model, data, [recorded], data.observed, Use.SIMULATION)
-    program, out = runner.program, runner.allocate(replicates)
-    engine, first_draws = program.engine, program.schedule.first_draws
-    omega_root, thresholds = (
-        lower_root(model.estimates.omega),
-        mixture_probabilities(model, data).cumsum(axis=1)[:, :-1],
-    )
-    etas = np.empty((data.n_subjects, len(omega_root), replicates))
-    subpopulation = np.ones((data.n_subjects, replicates))
-    epsilons = [i for i, draw in enumerate(program.draws) if isinstance(draw.key, tuple)]
-    leaders = _group_leaders(data, program.schedule.records["draws"])
-
-    def work(subjects: range) -> None:
-        part, first, stop = (
-            slice(subjects.start, subjects.stop),
-            first_draws[subjects.start],
-            first_draws[subjects.stop],
-        )
-        random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=[subjects.start])))
-        np.einsum("ab,sbr->sar", omega_root, random.standard_normal(etas[part].shape), out=etas[part])
-        if model.mixture:
-            chance = random.random((len(subjects), 1, replicates))
-            subpopulation[part] += (chance >= thresholds[part, :, None]).sum(axis=1)
-        draws = random.standard_normal((stop - first, len(program.draws), replicates))
-        if leaders is not None:
-            draws[:, epsilons] = draws[leaders[first:stop] - first][:, epsilons]
-        engine.predict(subjects.start, etas[part], subpopulation[part], out, draws, first)
-
-    in_chunks(work, data.n_subjects, runner.subjects_per_task(replicates), threads, progress)
-    dv = out[0]
+    simulator, subjects = _Simulator(model, data, replicates, seed), range(data.n_subjects)
+    size = simulator.runner.subjects_per_task(replicates)
+    parts = (executor or Threads(threads)).map(simulator, subjects, size, progress)
+    for first, part in zip(subjects[::size], parts, strict=True):
+        for place, values in zip(simulator.share_of(subjects[first : first + size]), part, strict=True):
+            place[...] = values  # NumPy skips this where threads have written in place
+    dv, etas, subpopulation = simulator.out[0], simulator.etas, simulator.subpopulation
     if not np.isfinite(dv.sum()):
         for row, replicate in np.argwhere(np.isnan(dv))[:1]:
             subject = data.subject[data.observed][row]
@@ -94,6 +71,46 @@ def simulate(
             )
         dv[np.isinf(dv)] = np.nan
     return Simulation(data, dv, etas, subpopulation)
+
+
+class _Simulator:
+    """Fills in the replicates of some subjects at a time."""
+
+    def __init__(self, model: Model, data: Dataset, replicates: int, seed: int | Sequence[int]) -> None:
+        self.model, self.data, self.replicates, self.seed = model, data, replicates, seed
+        # Infinity marks the records that cannot be simulated, so that NaN always means a failure.
+        recorded = model.simulated_y or observation.if_gaussian(model, model.y, np.inf)
+        self.runner = Runner(model, data, [recorded], data.observed, Use.SIMULATION)
+        self.engine, self.schedule = self.runner.program.engine, self.runner.program.schedule
+        self.omega_root = lower_root(model.estimates.omega)
+        self.thresholds = mixture_probabilities(model, data).cumsum(axis=1)[:, :-1]
+        self.epsilons = [i for i, draw in enumerate(self.runner.program.draws) if isinstance(draw.key, tuple)]
+        self.leaders = _group_leaders(data, self.schedule.records["draws"])
+        self.out = self.runner.allocate(replicates)
+        self.etas = np.empty((data.n_subjects, len(self.omega_root), replicates))
+        self.subpopulation = np.ones((data.n_subjects, replicates))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Simulator, (self.model, self.data, self.replicates, self.seed)
+
+    def share_of(self, subjects: range) -> tuple[Floats, Floats, Floats]:
+        """Views of these subjects' observations, etas and subpopulations."""
+        part, first_rows = slice(subjects.start, subjects.stop), self.schedule.first_rows
+        return self.out[0, first_rows[part.start] : first_rows[part.stop]], self.etas[part], self.subpopulation[part]
+
+    def __call__(self, subjects: range) -> tuple[Floats, Floats, Floats]:
+        dv, etas, subpopulation = self.share_of(subjects)
+        first, stop = self.schedule.first_draws[subjects.start], self.schedule.first_draws[subjects.stop]
+        random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=[subjects.start])))
+        np.einsum("ab,sbr->sar", self.omega_root, random.standard_normal(etas.shape), out=etas)
+        if self.model.mixture:
+            chance = random.random((len(subjects), 1, self.replicates))
+            subpopulation[...] = 1 + (chance >= self.thresholds[subjects.start : subjects.stop, :, None]).sum(axis=1)
+        draws = random.standard_normal((stop - first, len(self.runner.program.draws), self.replicates))
+        if self.leaders is not None:
+            draws[:, self.epsilons] = draws[self.leaders[first:stop] - first][:, self.epsilons]
+        self.engine.predict(subjects.start, etas, subpopulation, self.out, draws, first)
+        return dv, etas, subpopulation
 
 
 def _group_leaders(data: Dataset, draw_rows: Ints) -> Ints | None:

@@ -1,0 +1,1 @@
+"""Where refits and simulations run. No result depends on the choice."""
