@@ -8,6 +8,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--pkvalid", action="store_true", help="run the .toml suites among the arguments")
     group.addoption("--pkvalid-report", metavar="DIR", help="write the report, results.json and tables to DIR")
     group.addoption("--pkvalid-threads", metavar="N", type=int, help="default: all usable cores")
+    group.addoption("--pkvalid-scheduler", metavar="ADDRESS", help="send refits and simulations to this Dask scheduler")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -15,5 +16,7 @@ def pytest_configure(config: pytest.Config) -> None:
         from validate.plugin import Plugin
 
         config.pluginmanager.register(Plugin(config), "pkvalid-suites")
-    elif config.getoption("pkvalid_report") is not None or config.getoption("pkvalid_threads") is not None:
-        raise pytest.UsageError("--pkvalid-report and --pkvalid-threads need --pkvalid and a suite.")
+        return
+    for option in "report", "threads", "scheduler":
+        if config.getoption(f"pkvalid_{option}") is not None:
+            raise pytest.UsageError(f"--pkvalid-{option} needs --pkvalid and a suite.")

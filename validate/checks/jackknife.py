@@ -1,6 +1,7 @@
 """Whether one subject decides the estimates."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -10,7 +11,6 @@ from scipy import special
 import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, PkError
-from pkcore.threads import in_chunks
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks.references import RALPH
 from validate.results.figures import Axis, Figure, Guide, Intervals, Labels, Panel, Points
@@ -123,17 +123,20 @@ class _Deletions:
 
 def _covariance_ratios(case: Case, fit: pkcore.Fit, refits: pkcore.Refits, weights: Floats) -> Floats:
     """0 where the covariance step fails without the subject, as in PsN."""
-    full = fit.covariance().matrix
+    work = partial(_covariance_ratio, fit.model, fit.data, fit.covariance().matrix)
+    deletions = [(refits.estimates(i), row > 0) for i, row in enumerate(weights)]
+    return np.where(refits.successful, case.refit_each(work, deletions, "Jackknife covariance steps")[:, 0], np.nan)
 
-    def ratio(deletion: range) -> float:
-        model, kept = fit.model.with_estimates(refits.estimates(deletion[0])), np.flatnonzero(weights[deletion[0]])
-        try:
-            return covariance_ratio(pkcore.evaluate(model, fit.data.take(kept), threads=1).covariance().matrix, full)
-        except PkError:
-            return 0
 
-    with case.track("Jackknife covariance steps") as progress:
-        return np.where(refits.successful, in_chunks(ratio, len(weights), 1, case.study.threads, progress), np.nan)
+def _covariance_ratio(
+    model: pkcore.Model, data: pkcore.Dataset, full: Floats, deletion: tuple[pkcore.Estimates, Mask]
+) -> list[float]:
+    estimates, kept = deletion
+    try:
+        without = pkcore.evaluate(model.with_estimates(estimates), data.take(np.flatnonzero(kept)), threads=1)
+        return [covariance_ratio(without.covariance().matrix, full)]
+    except PkError:
+        return [0]
 
 
 def _culprits(found: _Deletions, beyond_chance: Mask) -> list[str]:

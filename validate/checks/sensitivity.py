@@ -1,5 +1,7 @@
 """Whether small errors in the data move the estimates."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -9,7 +11,6 @@ from scipy import special
 import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, InputError, PkError
-from pkcore.threads import in_chunks
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks.references import RALPH
 from validate.results.figures import Axis, Figure, Guide, Intervals, Panel
@@ -100,24 +101,26 @@ class Sensitivity(Check):
     def _refits(self, case: Case, cell: Cell, fit: pkcore.Fit) -> list[tuple[Floats, Floats] | None]:
         """Each repeat's estimates and standard errors, if its fit is successful."""
         name = column_named(case, self.column)
+        if _is_observation(case, name) and case.likelihoods()[cell.rows].all():
+            raise ComputationError("No observation is a measured value: all are censored or categorical.")
+        alter = _altered_observations if _is_observation(case, name) else _altered_covariate
 
-        def refit(repeat: range) -> tuple[Floats, Floats] | None:
-            generator = case.generator(self.name, cell.stratum, str(repeat[0]))
+        def altered(repeat: int) -> dict[str, Floats]:
+            generator = case.generator(self.name, cell.stratum, str(repeat))
             factors = 1 + self.percent / 100 * generator.choice([-1, 1], fit.data.n_records)
-            alter = _altered_observations if _is_observation(case, name) else _altered_covariate
-            data = fit.data.with_columns(**{name: alter(case, cell, fit.data, name, factors)})
-            try:
-                found = pkcore.fit(fit.model, data, threads=1)
-            except PkError:
-                return None
-            return (found.values, standard_errors(found)) if found.minimization_successful else None
+            return {name: alter(case, cell, fit.data, name, factors)}
 
-        if _is_observation(case, name):  # also works these out before the threads ask for them
-            case.log_scale()
-            if case.likelihoods()[cell.rows].all():
-                raise ComputationError("No observation is a measured value: all are censored or categorical.")
-        with case.track("Sensitivity") as progress:
-            return list(in_chunks(refit, self.repeats, 1, case.study.threads, progress))
+        columns = [altered(repeat) for repeat in range(self.repeats)]
+        found = case.refit_each(partial(_fit_with, fit.model, fit.data), columns, "Sensitivity")
+        return [None if np.isnan(values).any() else (values, errors) for values, errors in found]
+
+
+def _fit_with(model: pkcore.Model, data: pkcore.Dataset, columns: dict[str, Floats]) -> Floats:
+    """The estimates above their standard errors; NaN if the fit is not successful."""
+    with suppress(PkError):
+        if (found := pkcore.fit(model, data.with_columns(**columns), threads=1)).minimization_successful:
+            return np.array([found.values, standard_errors(found)])
+    return np.full((2, len(model.estimated)), np.nan)
 
 
 def _is_observation(case: Case, name: str) -> bool:

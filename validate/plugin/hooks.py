@@ -14,6 +14,7 @@ import pytest
 
 from pkcore.errors import PkError
 from validate.plugin.nodes import CheckItem, SuiteFile
+from validate.plugin.resources import cluster, kept_refits
 from validate.progress import Tracker, bars, silent
 from validate.report import terminal, write_report
 from validate.results.record import Outcome, Results, Section, Verdict
@@ -54,7 +55,8 @@ class Plugin:
             raise pytest.UsageError("--pkvalid-threads must be 1 or more.")
         track = self._tracker()
         try:
-            self.runs = {path: Run(path, threads, track) for path in suites}
+            executor, kept = cluster(self.config), kept_refits(self.config)
+            self.runs = {path: Run(path, threads, track, executor, kept) for path in suites}
         except PkError as error:
             raise pytest.UsageError(str(error)) from None
         if (folder := self.config.getoption("pkvalid_report")) is not None and not self.config.option.collectonly:
@@ -99,6 +101,11 @@ class Plugin:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, object] | None:
         return _STATUS.get(getattr(report, "pkvalid", {}).get("verdict", ""))
 
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        """After Ctrl-C no more is computed, and an earlier report stays. pytest's own early stops are subclasses."""
+        if excinfo.type is KeyboardInterrupt:
+            self.folders = {}
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.is_worker or self.config.option.collectonly:
             return
@@ -119,6 +126,8 @@ class Plugin:
                 terminalreporter.line(line, **({colour: True} if colour else {}))
             if written:
                 terminalreporter.line(written)
+        if any(getattr(run.study.refitter, "resumed", False) for run in self.runs.values()):
+            terminalreporter.line("Refits of an earlier run were reused. --cache-clear computes them again.")
 
 
 def _report_folders(folder: Path, suites: list[Path]) -> dict[Path, Path]:

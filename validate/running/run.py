@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pkcore.errors import InputError
+from pkcore.executors.base import Executor
 from validate.checks import Check, kinds
 from validate.checks.reproduction import implied_checks
 from validate.description import provenance
-from validate.description.data import describe_data
+from validate.description.data import describe_data, units_of
 from validate.description.models import describe_model, with_estimates, with_structure
 from validate.progress import Tracker, silent
 from validate.results.record import Context, ModelSummary, Outcome, Provenance, Results, Section, Verdict, worst
@@ -25,15 +26,22 @@ from validate.suite.schema import INTERNAL
 class Run:
     """Making one reads every input, and raises InputError for a bad one. It fits and simulates nothing."""
 
-    def __init__(self, path: Path, threads: int | None = None, track: Tracker = silent) -> None:
+    def __init__(
+        self,
+        path: Path,
+        threads: int | None = None,
+        track: Tracker = silent,
+        executor: Executor | None = None,
+        kept: Path | None = None,
+    ) -> None:
         self._started, self._clock = datetime.now(UTC), time.monotonic()
         self.suite = read_suite(path, kinds())
-        self.study = Study(self.suite.settings, self.suite.source, threads, track)
+        self.study = Study(self.suite.settings, self.suite.source, threads, track, executor, kept)
         self._families = Families()
         checks = [*self.suite.checks, *implied_checks(self.study, self.suite.checks)]
         self.jobs = [job for index, check in enumerate(checks) for job in self._jobs(check, index)]
         self._cases = list(dict.fromkeys(self._needed_cases()))
-        self._inputs = provenance.input_files(self.study, self._cases)
+        self._inputs = provenance.input_files(self.study, self._cases, checks)
         for case in self._cases:
             case.analytes()  # reads the data, and checks them against the suite
         names = dict.fromkeys(case.model_name for case in self._cases)
@@ -73,7 +81,7 @@ class Run:
             checks=checks,
             not_run=not_run,
             context=Context(**dict(self.suite.settings.context)),
-            units=self.suite.settings.units,
+            units={name: unit for case in self._cases for name, unit in units_of(case).items()},
             models=[self._in_full(model) if model.name in used else model for model in self._models],
             data=[describe_data(case, self._cases) for case in self._cases],
             sections=[by_key[job.application.key] for job in jobs],

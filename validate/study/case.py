@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from validate.study.strata import Strata, cross, divide
 from validate.suite.schema import INTERNAL, AnalyteSettings
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from validate.study.study import Study
 
 
@@ -159,7 +161,12 @@ class Case:
     def refit(self, fit: pkcore.Fit, weights: Floats, work: str) -> pkcore.Refits:
         """`weights` has a row for each refit, and a column for each subject of `fit`."""
         with self.track(work) as progress:
-            return fit.refit(weights, threads=self.study.threads, progress=progress)
+            return fit.refit(weights, executor=self.study.refitter, progress=progress)
+
+    def refit_each(self, refit: Callable[[Any], ArrayLike], tasks: Sequence[Any], work: str) -> Floats:
+        """For refits that weights cannot express. `refit` is a module's function, or a partial of one."""
+        with self.track(work) as progress:
+            return np.concatenate(self.study.refitter.map(partial(_stacked, refit), tasks, 1, progress))
 
     # Predictions and simulations, at the values under validation.
 
@@ -173,7 +180,7 @@ class Case:
         model, seed = self.model, self.study.seed("simulation", self.model_name, self.data_name)
         with self.track("Simulating") as progress:
             return pkcore.simulate(
-                model, uncensored(self), replicates, seed=seed, threads=self.study.threads, progress=progress
+                model, uncensored(self), replicates, seed=seed, executor=self.study.executor, progress=progress
             )
 
     def simulated(self, replicates: int, rows: Mask) -> Floats:
@@ -218,6 +225,10 @@ class Case:
                 "or categorical), and leaving them out would bias this check. Restrict it to other analytes with "
                 "`analyte`, or remove it."
             )
+
+
+def _stacked(compute: Callable[[Any], ArrayLike], tasks: Sequence[Any]) -> Floats:
+    return np.array([compute(task) for task in tasks], float)
 
 
 def _usable(fit: pkcore.Fit) -> pkcore.Fit:

@@ -16,9 +16,18 @@ from validate.suite.source import Key, Source
 
 class Study:
     def __init__(
-        self, settings: SuiteSettings, source: Source, threads: int | None = None, track: Tracker = silent
+        self,
+        settings: SuiteSettings,
+        source: Source,
+        threads: int | None = None,
+        track: Tracker = silent,
+        executor: pkcore.Executor | None = None,
+        kept: Path | None = None,
     ) -> None:
+        """Simulations and refits go to `executor`, and finished refits are kept in the folder `kept`."""
         self.settings, self.source, self.threads, self.track = settings, source, threads, track
+        self.executor = executor or pkcore.Threads(threads)
+        self.refitter = pkcore.Keeping(self.executor, kept) if kept else self.executor
 
     @once
     def case(self, model: str, data: str, /) -> Case:

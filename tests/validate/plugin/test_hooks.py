@@ -79,7 +79,7 @@ def test_usage_errors(gate, pytester):
     for result, words in [
         (pytester.runpytest("--pkvalid"), "needs a suite"),
         (pytester.runpytest("--pkvalid", "gone.toml"), "cannot be read"),
-        (pytester.runpytest("--pkvalid-report=out"), "need --pkvalid"),
+        (pytester.runpytest("--pkvalid-report=out"), "needs --pkvalid"),
         (gate(PASSES + "wavier = 1"), "suite.toml, line 7"),
         (gate(PASSES, "--pkvalid-report=taken"), "cannot be made"),
     ]:
