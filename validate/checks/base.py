@@ -40,6 +40,7 @@ class Measurement:
     tables: Sequence[Table] = ()  # those of one name are joined over the cells
     figures: Sequence[Figure] = ()
     notes: Sequence[str] = ()
+    cause: str | None = None  # a sentence on what lies behind it, should a limit be missed
 
 
 def default(level: Literal["fail", "warn"], metric: str, *, reason: str, **limit: float) -> Criterion:

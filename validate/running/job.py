@@ -97,7 +97,7 @@ class Job:
         reference = self.family.references[found]
         values = {**found.metrics, **reference.p_values}
         graded = grade(self.check, values, reference, whole=cell.stratum is None)
-        cause = self._cause(cell) if graded.breached and reference.departure else None
+        cause = (found.cause or self._cause(cell)) if graded.breached else None
         unseen = blind_spots(self.check, reference) if graded.verdict is Verdict.PASS else []
         return Outcome(
             **known,

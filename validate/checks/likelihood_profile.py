@@ -1,0 +1,181 @@
+"""Confidence intervals from how the objective rises as each parameter is moved, and the others follow."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+from scipy import special
+
+import pkcore
+from pkcore.errors import ComputationError, InputError, PkError
+from pkcore.model.parameters import Block, Estimated, spans
+from validate.checks import Check, Measurement, Metric, default, register
+from validate.results.figures import Axis, Figure, Guide, Line, Panel, Points
+from validate.results.tables import Table
+from validate.statistics.profile import crossing
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.refitting import standard_errors
+from validate.suite.schema import Distinct, OneOrMore
+from validate.wording import suggestion
+
+
+@register
+class LikelihoodProfile(Check):
+    kind: str = "likelihood_profile"
+    parameters: Annotated[list[str], OneOrMore, Distinct] = []  # none: all that can be held at a value
+    level: Annotated[float, Field(ge=50, lt=100)] = 95
+
+    title = "Likelihood profiles"
+    question = "Which values of each parameter do the data rule out?"
+    metrics = {
+        "n_open_fixed": Metric("number of fixed effects whose interval lacks an end"),
+        "n_open_random": Metric("number of variances whose interval lacks an end"),
+        "objective_drop": Metric("largest fall of the objective along a profile"),
+        "n_stalled": Metric("number of interval ends at which the refit stalled"),
+        "max_asymmetry": Metric("largest ratio of the two sides of an interval", optional=True),
+    }
+    defaults = (
+        default("fail", "n_open_fixed", max=0, reason="The data set no limit to such a parameter."),
+        default("fail", "objective_drop", max=1, reason="The estimates are then not the best ones."),
+        default("warn", "n_open_random", max=0, reason="Such a variance may be zero."),
+        default("warn", "n_stalled", max=0, reason="The interval may then be too narrow."),
+    )
+
+    @property
+    def height(self) -> float:
+        return float(special.chdtri(1, 1 - self.level / 100))
+
+    def method(self) -> str:
+        return (
+            "Each parameter was held at a series of values while the others were estimated. Its "
+            f"{self.level:g}% interval ends where the objective has risen by {self.height:.3g}; it lacks an end if "
+            "that does not happen before the parameter's bound. The model is first fitted to the subjects in question."
+        )
+
+    def cells(self, case: Case) -> list[Cell]:
+        self._chosen(case.study.stated_model(case.model_name))
+        return super().cells(case)
+
+    def _chosen(self, model: pkcore.Model) -> list[Estimated]:
+        possible = {p.name: p for p in model.estimated if p.kind == "theta" or _is_lone_variance(model, p)}
+        for name in self.parameters:
+            if name not in possible and any(name == parameter.name for parameter in model.estimated):
+                raise InputError(f"{name} is in a block, and cannot be held alone. The kind sir gives its interval.")
+            if name not in possible:
+                raise InputError(f'The model estimates no "{name}". {suggestion(name, possible)}')
+        return [possible[name] for name in self.parameters or possible]
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        fit = case.optimum(cell)
+        if not (chosen := self._chosen(fit.model)):
+            raise ComputationError("The model estimates no parameter that can be profiled.")
+        errors, profiles = dict(zip(fit.model.estimated, standard_errors(fit), strict=True)), []
+        with case.track("Profiling") as progress:
+            for parameter in chosen:
+                profiles.append(_Profile(fit, parameter, errors[parameter], self.height, case.study.threads).traced())
+                if progress:
+                    progress(len(profiles), len(chosen))
+        unbounded = [profile.parameter for profile in profiles if np.isnan(profile.ends).any()]
+        ratios = [max(sides) / min(sides) for p in profiles if np.isfinite(sides := np.abs(p.ends - p.estimate)).all()]
+        drop, lowest = max((-min(profile.rises.values()), profile.parameter.name) for profile in profiles)
+        metrics = {
+            "n_open_fixed": sum(parameter.kind == "theta" for parameter in unbounded),
+            "n_open_random": sum(parameter.kind != "theta" for parameter in unbounded),
+            "objective_drop": abs(drop),
+            "n_stalled": sum(end in profile.stalled for profile in profiles for end in profile.ends),
+        }
+        causes = [f"No end was found for {', '.join(parameter.name for parameter in unbounded)}."] if unbounded else []
+        causes += [f"The objective is lower on the profile of {lowest}."] if drop > 0.1 else []
+        skipped = not self.parameters and len(chosen) < len(fit.model.estimated)
+        caption = "The rise of the objective. The dashed curve is what the standard error implies."
+        return Measurement(
+            metrics | ({"max_asymmetry": max(ratios)} if ratios else {}),
+            tables=_tables(profiles, self.level),
+            figures=[Figure(name="profiles", caption=caption, panels=[p.panel() for p in profiles], columns=3)],
+            notes=["The elements of a block of omega or sigma are not profiled."] if skipped else [],
+            cause=" ".join(causes) or None,
+        )
+
+
+@dataclass(eq=False)
+class _Profile:
+    fit: pkcore.Fit
+    parameter: Estimated
+    error: float
+    height: float
+    threads: int | None
+    rises: dict[float, float] = field(default_factory=dict)
+    models: dict[float, pkcore.Model] = field(default_factory=dict)
+    stalled: set[float] = field(default_factory=set)
+
+    @property
+    def estimate(self) -> float:
+        return self.parameter.of(self.fit.estimates)
+
+    def traced(self) -> "_Profile":
+        self.rises[self.estimate], self.models[self.estimate] = 0, self.fit.model
+        theta = self.fit.model.thetas[self.parameter.index[0]] if self.parameter.kind == "theta" else None
+        lower, upper = (theta.lower, theta.upper) if theta else (0, math.inf)
+        step = math.sqrt(self.height) * self.error if self.error > 0 else max(0.2 * abs(self.estimate), 1e-3)
+        sides = (-step, lower), (step, upper)
+        self.ends = np.array([crossing(self._rise, self.estimate, *side, self.height) for side in sides])
+        return self
+
+    def _rise(self, value: float) -> float:
+        """Each refit starts from the nearest one on the way from the estimate."""
+        passed = [other for other in self.models if (other - self.estimate) * (value - other) >= 0]
+        start = self.models[min(passed, key=lambda other: abs(other - value))]
+        try:
+            refit = pkcore.fit(_held(start, self.parameter, value), self.fit.data, threads=self.threads)
+        except PkError:
+            return math.inf
+        if refit.status == pkcore.Status.FAILED or not math.isfinite(refit.ofv):
+            return math.inf
+        if refit.status == pkcore.Status.STALLED:
+            self.stalled.add(value)
+        self.models[value], self.rises[value] = refit.model, refit.ofv - self.fit.ofv
+        return self.rises[value]
+
+    def panel(self) -> Panel:
+        x, y = np.array(sorted((x, y) for x, y in self.rises.items() if y < 4 * self.height)).T
+        grid = np.linspace(x[0], x[-1], 41)
+        layers = Line(x=x, y=y), Points(x=x, y=y), Guide(y=self.height, label="End of the interval")
+        normal = Line(x=grid, y=((grid - self.estimate) / self.error) ** 2, dashed=True, series=1)
+        return Panel(x=Axis(label=self.parameter.name), y=Axis(label="Rise"), layers=[*layers, normal])
+
+
+def _is_lone_variance(model: pkcore.Model, parameter: Estimated) -> bool:
+    rows = slice(parameter.index[0], parameter.index[0] + 1)
+    return any(span == rows for _, span in spans(getattr(model, parameter.kind)))
+
+
+def _held(model: pkcore.Model, parameter: Estimated, value: float) -> pkcore.Model:
+    index = parameter.index[0]
+    if parameter.kind == "theta":
+        thetas = (replace(t, value=value, fixed=True) if i == index else t for i, t in enumerate(model.thetas))
+        return replace(model, thetas=tuple(thetas))
+    blocks: list[Block] = []
+    is_held = False
+    for block, span in spans(getattr(model, parameter.kind)):
+        is_held = span.start == index or (is_held and block.same)
+        blocks.append(replace(block, values=((value,),), fixed=True) if is_held else block)
+    return replace(model, omega=tuple(blocks)) if parameter.kind == "omega" else replace(model, sigma=tuple(blocks))
+
+
+def _tables(profiles: list[_Profile], level: float) -> list[Table]:
+    estimates, ends = np.array([p.estimate for p in profiles]), np.array([p.ends for p in profiles])
+    margins = np.array([math.sqrt(profile.height) * profile.error for profile in profiles])
+    intervals = {"parameter": [profile.parameter.name for profile in profiles], "estimate": estimates}
+    intervals |= {"from": ends[:, 0], "to": ends[:, 1]}
+    intervals |= {"by the SE, from": estimates - margins, "by the SE, to": estimates + margins}
+    points = [(profile.parameter.name, *point) for profile in profiles for point in sorted(profile.rises.items())]
+    listed = dict(zip(("parameter", "value", "rise"), zip(*points, strict=True), strict=True))
+    return [
+        Table.of(
+            "intervals", f"{level:g}% confidence intervals. Omega and sigma are on the variance scale.", intervals
+        ),
+        Table.of("points", "Every refit.", listed, listing=True),
+    ]

@@ -1,0 +1,132 @@
+"""Whether the model under validation is the one that NONMEM fitted, to these data."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from pkcore.errors import InputError
+from validate.checks import Check, Measurement, Metric, default, register
+from validate.results.tables import Table
+from validate.study import nonmem_output
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.nonmem_run import PROBES, Comparison, NonmemRun
+from validate.study.study import Study
+from validate.suite.schema import INTERNAL
+
+SAME = "More than two programs differ by on one model."
+
+
+@register
+class Reproduction(Check):
+    kind: str = "reproduction"
+    min_subjects: Annotated[int, Field(ge=1)] = 1
+
+    title = "Reproduction of the NONMEM run"
+    question = "Is this the model that NONMEM fitted, on the same data?"
+    metrics = {
+        "objective": Metric("difference in the objective function", optional=True),
+        "subject_objective": Metric("largest difference in a subject's objective", optional=True),
+        "eta": Metric("largest difference in an eta", " SD", optional=True),
+        "prediction": Metric("largest difference in a prediction", "%", optional=True),
+        "observation": Metric("largest difference in an observation", "%", optional=True),
+        "n_misfits": Metric("number of files with other subjects or records than the data"),
+        "n_compared": Metric("number of results compared"),
+    }
+    defaults = (
+        default("fail", "objective", max=0.05, reason=SAME),
+        default("fail", "subject_objective", max=0.02, reason=SAME),
+        default("fail", "eta", max=0.05, reason=SAME),
+        default("fail", "prediction", max=0.5, reason=SAME),
+        default("fail", "observation", max=0.001, reason="The data have changed since the run."),
+        default("fail", "n_misfits", max=0, reason="The data have changed since the run."),
+        default("warn", "n_compared", min=1, reason="With nothing to compare, nothing is shown."),
+    )
+
+    def method(self) -> str:
+        return (
+            "The model was evaluated at the given estimates and compared with NONMEM's output. Each difference is "
+            "what is left after allowing for the printed digits of NONMEM's value. Where a limit would be missed, "
+            f"the rounding of the estimates is allowed for too, as measured in {PROBES} further evaluations."
+        )
+
+    def cells(self, case: Case) -> list[Cell]:
+        if case.data_name != INTERNAL or self.by:
+            raise InputError("A run is reproduced whole, on the model's own data. Remove `data` and `by`.")
+        if not case.is_given:
+            raise InputError(f'Model "{case.model_name}" is fitted anew. Give it NONMEM\'s run: estimates = "run.ext"')
+        return super().cells(case)
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        limits = {criterion.metric: criterion.max for criterion in self.criteria() if criterion.max is not None}
+        for probed in False, True:
+            run = NonmemRun(case, probed)
+            comparisons = list(run.comparisons())
+            if not (differing := [c for c in comparisons if c.unexplained > limits.get(c.metric, np.inf)]):
+                break
+        metrics: dict[str, float] = {"n_misfits": len(run.misfits)}
+        metrics["n_compared"] = sum(comparison.metric != "observation" for comparison in comparisons)
+        for comparison in comparisons:
+            metrics[comparison.metric] = max(comparison.unexplained, metrics.get(comparison.metric, 0))
+        return Measurement(
+            metrics, tables=_tables(comparisons), notes=run.notes, cause=_cause(run.misfits, differing, limits)
+        )
+
+
+def implied_checks(study: Study, written: Sequence[Check]) -> Iterator[Reproduction]:
+    """One for each model in use whose estimates are NONMEM's, if its own data are at hand and the suite has none."""
+    covered = {model for check in written if check.kind == "reproduction" for model in check.model}
+    for name in dict.fromkeys(model for check in written for model in check.model if model not in covered):
+        settings, model = study.settings.models[name], study.stated_model(name)
+        is_runnable = model.estimation and (settings.data or (model.layout.path and model.layout.path.is_file()))
+        if (
+            settings.estimates
+            and is_runnable
+            and nonmem_output.is_nonmem_file(study.source.resolve(settings.estimates))
+        ):
+            taken = {check.name for check in written if name in check.model}
+            label = "reproduction" if "reproduction" not in taken else "reproduction of the run"
+            yield Reproduction(name=label, model=[name])
+
+
+def _cause(misfits: list[str], differing: list[Comparison], limits: dict[str, float]) -> str | None:
+    if misfits:
+        return f"Likely cause: the data or their filters have changed since the run, as {misfits[0]}."
+    if not differing:
+        return None
+    telling = ["observation", "subject_objective", "prediction", "eta", "objective"]
+    first = min(differing, key=lambda comparison: telling.index(comparison.metric))
+    place, theirs, ours = first.worst
+    if first.metric == "observation" or (first.places and np.mean(first.excess > limits[first.metric]) < 0.1):
+        cause = "the data have changed since the run"
+    else:
+        cause = "the estimates are stale, or the model or the data have changed since the run"
+    where = f" for {place}" if place else ""
+    return f"Likely cause: {cause}. The {first.what}{where} is {theirs:.7g} in {first.path.name}, and {ours:.7g} here."
+
+
+def _tables(comparisons: list[Comparison]) -> list[Table]:
+    if not comparisons:
+        return []
+    places, theirs, ours = zip(*(comparison.worst for comparison in comparisons), strict=True)
+    columns = {
+        "file": [comparison.path.name for comparison in comparisons],
+        "result": [comparison.what for comparison in comparisons],
+        "values": [len(comparison.theirs) for comparison in comparisons],
+        "furthest apart": places,
+        "NONMEM": theirs,
+        "pkvalid": ours,
+        "difference": np.subtract(ours, theirs),
+    }
+    paths = list(dict.fromkeys(comparison.path for comparison in comparisons))
+    files = {
+        "file": [path.name for path in paths],
+        "SHA-256": [hashlib.sha256(p.read_bytes()).hexdigest() for p in paths],
+    }
+    return [
+        Table.of("comparisons", "Each result that was compared, before any allowance for rounding.", columns),
+        Table.of("files", "NONMEM's files.", files, listing=True),
+    ]
