@@ -1,0 +1,71 @@
+"""Replaces a report folder's files together, so that it never holds those of two runs.
+
+The new report is first written in full, in a hidden folder. Then renames alone put it in place: the earlier files go,
+results.json is exchanged, and the new files come. A kill within those milliseconds leaves a part of one report, always
+with its results.json, from which the rest can be rendered again.
+"""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pkcore.errors import InputError
+
+RESULTS = "results.json"
+_MANIFEST = ".pkvalid-files"  # what the last report here consists of
+_DRAFT = ".pkvalid-draft-"
+
+
+@contextmanager
+def replacing_report(folder: Path) -> Iterator[Path]:
+    """An empty folder, whose files take the place of the report in `folder`. Other files are left alone."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for abandoned in folder.glob(f"{_DRAFT}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT, dir=folder, ignore_cleanup_errors=True) as hidden:
+            draft, aside = Path(hidden, "new"), Path(hidden, "earlier")
+            draft.mkdir()
+            aside.mkdir()
+            yield draft
+            if not aside.is_dir():
+                raise InputError("Another run is writing its report here. Give each run its own folder.", folder)
+            with ThreadPoolExecutor(1) as pool:  # Ctrl-C reaches only the main thread
+                pool.submit(_exchange, folder, draft, aside).result()
+    except OSError as error:
+        cause = f"The report cannot be written ({error.strerror}). Close its files, or choose another folder."
+        raise InputError(cause, folder) from None
+    except InputError as error:
+        raise InputError(error.cause, folder) if _DRAFT in str(error.source) else error from None
+
+
+def _exchange(folder: Path, draft: Path, aside: Path) -> None:
+    names = sorted({path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()} - {RESULTS})
+    (draft / _MANIFEST).write_text("\n".join(names), "utf-8")
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        if (folder / name).is_dir():
+            raise InputError("A folder stands where a file of the report belongs. Rename it.", folder / name)
+    moved = []
+    try:
+        for number, name in enumerate(sorted({*names, *_earlier_files(folder)})):
+            if (folder / name).is_file():
+                moved.append(((folder / name).replace(aside / str(number)), folder / name))
+        (draft / RESULTS).replace(folder / RESULTS)
+    except OSError:  # as when a viewer on Windows has the PDF open
+        for path, home in moved:
+            path.replace(home)
+        raise
+    for name in _MANIFEST, *names:
+        (draft / name).replace(folder / name)
+
+
+def _earlier_files(folder: Path) -> set[str]:
+    with suppress(OSError, UnicodeError):
+        listed = set((folder / _MANIFEST).read_text("utf-8").splitlines())
+        found = [*folder.glob("report.*"), *folder.glob("tables/*.csv"), *folder.glob("figures/*.svg")]
+        return listed & {path.relative_to(folder).as_posix() for path in found}
+    return set()
