@@ -12,6 +12,12 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
+def apart(first: float, second: float) -> tuple[str, str]:
+    """With as many digits as it takes to show that they differ."""
+    digits = next((n for n in range(3, 17) if number(first, n) != number(second, n)), 17)
+    return number(first, digits), number(second, digits)
+
+
 def sentence(text: object) -> str:
     """With a capital and a full stop, unless it begins with a file's name."""
     words = str(text)

@@ -45,6 +45,14 @@ def describe_data(case: Case, others: Iterable[Case]) -> DataSummary:
     )
 
 
+def units_of(case: Case) -> dict[str, str]:
+    """Those that the suite states, or else the model."""
+    stated = case.study.settings.units
+    taken = {name.casefold() for name in stated}
+    own = case.study.stated_model(case.model_name).units
+    return {name: unit for name, unit in own.items() if name.casefold() not in taken} | stated
+
+
 def likelihood_rows(model: pkcore.Model, data: pkcore.Dataset) -> Mask:
     """The censored and categorical observations. This fits nothing."""
     if model.y_kind is ZERO:
@@ -76,7 +84,7 @@ def _covariates(case: Case, names: list[str]) -> Table:
     first = np.unique(case.subject, return_index=True)[1]
     same_subject = np.diff(data.subject) == 0
     changes = [(np.diff(data.columns[name]) != 0) & same_subject for name in names]
-    units = {name.upper(): unit for name, unit in case.study.settings.units.items()}
+    units = {name.upper(): unit for name, unit in units_of(case).items()}
     columns = {
         "column": [f"{name} ({units[name]})" if name in units else name for name in names],
         "at the first observation": [_distribution(case.column(name)[first]) for name in names],

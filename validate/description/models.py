@@ -6,6 +6,7 @@ import pkcore
 from pkcore.errors import PkError
 from pkcore.model.definition import Estimation
 from pkcore.text import read_text
+from validate.description.data import units_of
 from validate.description.equations import responses, tidied, write_equations
 from validate.description.flows import diagram
 from validate.description.parameters import parameter_table
@@ -59,7 +60,7 @@ def with_structure(summary: ModelSummary, case: Case) -> ModelSummary:
 
 def with_estimates(summary: ModelSummary, case: Case, has_data: bool) -> ModelSummary:
     """`case` is the model on its own data, which a suite with given estimates need not have."""
-    units = case.study.settings.units
+    units = units_of(case)
     if not has_data or case.study.stated_model(case.model_name).estimation is None:
         return summary.model_copy(update={"tables": [parameter_table(case.model, units)]})
     try:

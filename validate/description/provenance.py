@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import sys
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -25,16 +26,16 @@ def machine() -> str:
     return f"{platform.platform()}, {instruction_set}"
 
 
-def input_files(study: Study, cases: Iterable[Case]) -> list[InputFile]:
+def input_files(study: Study, cases: Iterable[Case], checks: Iterable[object]) -> list[InputFile]:
     return [
         InputFile(role=role, path=relative(path, study), sha256=hashlib.sha256(path.read_bytes()).hexdigest())
-        for role, path in dict.fromkeys(_inputs(study, cases))
+        for role, path in dict.fromkeys(_inputs(study, cases, checks))
     ]
 
 
 def _inputs(
-    study: Study, cases: Iterable[Case]
-) -> Iterator[tuple[Literal["suite", "model", "estimates", "data"], Path]]:
+    study: Study, cases: Iterable[Case], checks: Iterable[object]
+) -> Iterator[tuple[Literal["suite", "model", "estimates", "data", "check"], Path]]:
     yield "suite", study.source.path
     for case in cases:
         settings = study.settings.models[case.model_name]
@@ -43,6 +44,9 @@ def _inputs(
             yield "estimates", study.source.resolve(settings.estimates)
         for path in study.data_files(case.model_name, case.data_name):
             yield "data", path
+    for module in (type(check).__module__ for check in checks):  # a user's own kind is an input too
+        if not module.startswith("validate.") and (file := getattr(sys.modules.get(module), "__file__", None)):
+            yield "check", Path(file)
 
 
 def relative(path: Path, study: Study) -> str:

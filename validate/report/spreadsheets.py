@@ -18,6 +18,7 @@ def table_files(results: Results) -> dict[str, Table]:
 def _tables(results: Results) -> Iterator[tuple[list[str], Table]]:
     fields = [*Item.model_fields, "verdict", "n_subjects", "n_observations", "message"]
     rows = [[getattr(outcome, field) for field in fields] for outcome in results.checks]
+    rows += [[*dict(item).values(), "not run", None, None, ""] for item in results.not_run]
     yield [], Table(name="verdicts", caption="Every verdict.", columns=fields, rows=rows)
     yield [], _metrics(results)
     for data in results.data:

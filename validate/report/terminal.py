@@ -11,6 +11,7 @@ _COLOURS = {Verdict.PASS: "green", Verdict.FAIL: "red", Verdict.ERROR: "red"}
 def summary(results: Results) -> Iterator[tuple[str, str | None]]:
     """Lines, each with its colour."""
     width = max((len(outcome.label) for outcome in results.checks), default=0)
+    yield f"{'Verdict':7} {'Check':{width}}  Metrics with limits", None
     for section in results.sections:
         for outcome in results.outcomes(section):
             finding = phrases.judged(outcome, section)

@@ -162,7 +162,7 @@ class DataSummary(Record):
 
 
 class InputFile(Record):
-    role: Literal["suite", "model", "estimates", "data"]
+    role: Literal["suite", "model", "estimates", "data", "check"]
     path: str  # relative to the suite's folder
     sha256: str
 

@@ -16,7 +16,13 @@ def write_results(results: Results, path: Path) -> None:
         stream.write(results.model_dump_json() + "\n")
 
 
+def results_file(path: str | Path) -> Path:
+    """`path` is the file, or its folder."""
+    return Path(path, "results.json") if Path(path).is_dir() else Path(path)
+
+
 def read_results(path: str | Path) -> Results:
+    path = results_file(path)
     try:
         return Results.model_validate(json.loads(read_text(path)))
     except json.JSONDecodeError as error:

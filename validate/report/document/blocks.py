@@ -1,7 +1,8 @@
 """What a document is made of. All text in it is plain text, and never markup."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from validate.results.record import Verdict
@@ -47,6 +48,7 @@ class Cell:
     verdict: Verdict | None = None  # before the text
     style: Literal["plain", "code", "missed"] = "plain"
     link: str = ""  # the anchor of a heading
+    height: int = 1  # in rows; 0 for a cell that one above covers
 
 
 @dataclass(frozen=True)
@@ -125,3 +127,23 @@ class Document:
 
 def notes(texts: Iterable[str]) -> list[Block]:
     return [Paragraph(text, style="note") for text in dict.fromkeys(texts)]
+
+
+def numbered(blocks: Iterable[Block]) -> Iterator[Block]:
+    counts: Counter[str] = Counter()
+    path: list[int] = []
+    for block in blocks:
+        counts[kind := "appendix" if isinstance(block, Heading) and block.appendix else block.kind] += 1
+        match block:
+            case Heading(appendix=True):
+                yield replace(block, number=f"A{counts[kind]}", anchor=f"appendix-{counts[kind]}")
+            case Heading(level=level):
+                path = [*path[: level - 1], (path[level - 1] if len(path) >= level else 0) + 1]
+                label = ".".join(map(str, path))
+                yield replace(block, number=label, anchor=block.anchor or f"section-{label.replace('.', '-')}")
+            case Grid():
+                yield replace(block, number=f"Table {counts[kind]}")
+            case Picture():
+                yield replace(block, number=f"Figure {counts[kind]}")
+            case _:
+                yield block

@@ -1,7 +1,7 @@
 """The methods, the criteria against the results, and a section for each check."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from validate.report import phrases
 from validate.report.document.blocks import Block, Cell, Column, Grid, Heading, Paragraph
@@ -10,6 +10,7 @@ from validate.results.record import WHOLE, Criterion, Outcome, Results, Section,
 from validate.wording import number, sentence
 
 _MOST_OUTCOMES = 6  # side by side in a table
+_MOST_METRICS = 20  # a check with more prints those that have a limit or an expected range
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,10 @@ class Topic:
 
     @property
     def title(self) -> str:
-        check = self.check
-        return (
-            check.title
-            if check.name.casefold() in (check.kind, check.title.casefold())
-            else f"{check.title}: {check.name}"
-        )
+        title, name = self.check.title, self.check.name
+        if name.casefold().startswith(title.casefold()):
+            return title + name[len(title) :]
+        return title if name == self.check.kind else f"{title}: {name}"
 
     def of(self, section: Section) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.key == section.key]
@@ -64,7 +63,7 @@ def criteria(topics: list[Topic]) -> Iterator[Block]:
         check = topic.check
         rows = [
             [
-                Cell() if index else _criterion(criterion, check),
+                Cell(height=0) if index else _criterion(criterion, check, len(topic.sections)),
                 Cell(f"{section.model}, {section.data}"),
                 *_result(criterion, section, topic.of(section)),
             ]
@@ -79,12 +78,12 @@ def criteria(topics: list[Topic]) -> Iterator[Block]:
             yield Paragraph("This check has no criterion: it only describes.", f"{topic.title}.", "note")
 
 
-def _criterion(criterion: Criterion, section: Section) -> Cell:
+def _criterion(criterion: Criterion, section: Section, height: int) -> Cell:
     label = section.metrics[criterion.metric].label
     source = "A default limit" if criterion.default else "The suite's limit"
     effect = "fails" if criterion.level == "fail" else "warns"
     detail = f"{source} on {criterion.metric}; missing it {effect}. {criterion.reason or ''}".strip()
-    return Cell(f"{label[:1].upper()}{label[1:]}: {phrases.limit(criterion, section)}", detail)
+    return Cell(f"{label[:1].upper()}{label[1:]}: {phrases.limit(criterion, section)}", detail, height=height)
 
 
 def _result(criterion: Criterion, section: Section, outcomes: list[Outcome]) -> tuple[Cell, Cell]:
@@ -95,10 +94,12 @@ def _result(criterion: Criterion, section: Section, outcomes: list[Outcome]) -> 
     if missed := sum(criterion in outcome.breached for outcome in judged):
         verdict = Verdict.WARN if criterion.level == "warn" else Verdict.WAIVED if section.waiver else Verdict.FAIL
         affected = missed
-    elif len(values) < len(judged):
-        verdict, affected = Verdict.ERROR, len(judged) - len(values)
+    elif broken := sum(o.verdict == Verdict.ERROR and criterion.metric not in o.metrics for o in judged):
+        verdict, affected = Verdict.ERROR, broken
+    elif not values:
+        return Cell(span), Cell("not judged")
     else:
-        verdict, affected = Verdict.PASS if judged else Verdict.SKIPPED, len(judged)
+        verdict, affected = Verdict.PASS, len(values)
     share = f"{affected} of {len(judged)}" if len(judged) > 1 else ""
     return Cell(span, style="missed" if missed else "plain"), Cell(share, verdict=verdict)
 
@@ -137,24 +138,34 @@ def _metrics(section: Section, outcomes: list[Outcome]) -> Iterator[Grid]:
     stratified = any(outcome.stratum for outcome in measured)
     for analyte in dict.fromkeys(outcome.analyte if stratified else None for outcome in measured):
         group = [outcome for outcome in measured if not stratified or outcome.analyte == analyte]
+        subject = f"model {section.model} on {section.data} data" + (f", analyte {analyte}" if analyte else "")
         for batch in batches(range(len(group)), _MOST_OUTCOMES):
             shown = [group[index] for index in batch]
-            caption = (
-                f"Results of model {section.model} on {section.data} data{f', analyte {analyte}' if analyte else ''}."
-            )
-            if any(outcome.expected for outcome in shown):
-                caption += " In brackets, the range that holds 95% of the data sets simulated from the model."
             titles = [(o.stratum or WHOLE) if stratified else o.analyte or "Value" for o in shown]
-            columns = [Column("Metric", wide=True), *(Column(title, numeric=True) for title in titles)]
-            yield Grid(caption, columns, list(_metric_rows(section, shown)))
+            yield _metric_grid(section, shown, titles, f"Results of {subject}.")
 
 
-def _metric_rows(section: Section, outcomes: list[Outcome]) -> Iterator[list[Cell]]:
-    yield [Cell("verdict"), *(Cell(verdict=outcome.verdict) for outcome in outcomes)]
-    yield [Cell("subjects; observations"), *(Cell(f"{o.n_subjects}; {o.n_observations}") for o in outcomes)]
-    for name, metric in section.metrics.items():
-        if any(name in outcome.metrics for outcome in outcomes):
-            yield [Cell(f"{metric.label} ({name})"), *(_metric(outcome, name, metric.unit) for outcome in outcomes)]
+def _metric_grid(section: Section, outcomes: list[Outcome], titles: list[str], caption: str) -> Grid:
+    names = [name for name in section.metrics if any(name in outcome.metrics for outcome in outcomes)]
+    expected = {name for outcome in outcomes for name in outcome.expected}
+    if expected:
+        caption += " In brackets, the range that holds 95% of the values that a true model would give."
+    if len(names) > _MOST_METRICS and expected:
+        names = [name for name in names if name in expected or any(c.metric == name for c in section.criteria)]
+        caption += " tables/metrics.csv has further metrics."
+    rows = [
+        [Cell("verdict"), *(Cell(verdict=outcome.verdict) for outcome in outcomes)],
+        [Cell("subjects; observations"), *(Cell(f"{o.n_subjects}; {o.n_observations}") for o in outcomes)],
+        *(
+            [Cell(f"{metric.label} ({name})"), *(_metric(outcome, name, metric.unit) for outcome in outcomes)]
+            for name in names
+            for metric in [section.metrics[name]]
+        ),
+    ]
+    if len(outcomes) == 1 and expected:  # there is room for the ranges beside the values
+        rows = [[label, replace(value, detail=""), Cell(value.detail)] for label, value in rows]
+        titles = [*titles, "Expected"]
+    return Grid(caption, [Column("Metric", wide=True), *(Column(title, numeric=True) for title in titles)], rows)
 
 
 def _metric(outcome: Outcome, name: str, unit: str) -> Cell:

@@ -1,5 +1,7 @@
 """Turns the tables and figures of the results into blocks."""
 
+import logging
+import re
 from collections.abc import Iterator, Sequence
 
 from validate.report import drawing
@@ -7,7 +9,7 @@ from validate.report.document.blocks import Block, Cell, Column, Grid, Paragraph
 from validate.report.naming import Names
 from validate.report.spreadsheets import table_files
 from validate.results.figures import Figure
-from validate.results.record import Results
+from validate.results.record import WHOLE, Results
 from validate.results.tables import Table, Value
 from validate.wording import number
 
@@ -36,27 +38,36 @@ class Exhibits:
         if len(table.rows) > _MOST_ROWS:
             caption += f" The first {_MOST_ROWS} of {len(table.rows)} rows; tables/{self._files[id(table)]} has all."
         for index, rest in enumerate(batches(range(lead, len(numeric)), _MOST_COLUMNS - lead) or [[]]):
-            chosen = [*range(lead), *rest]
+            chosen = [i for i in [*range(lead), *rest] if not _is_idle(table, i)]
             yield Grid(
                 f"{caption} Further columns." if index else caption,
                 [Column(_title(table.columns[i]), numeric[i]) for i in chosen],
                 [[Cell(_text(row[i])) for i in chosen] for row in table.rows[:_MOST_ROWS]],
             )
 
-    def figures(self, figures: Sequence[Figure], *owner: str) -> Iterator[Picture]:
+    def figures(self, figures: Sequence[Figure], *owner: str) -> Iterator[Block]:
         for figure in figures:
             places = {"Analyte": figure.analyte, "Stratum": figure.stratum}
             caption = " ".join([*(f"{word} {name}." for word, name in places.items() if name), figure.caption])
             for index, part in enumerate(drawing.parts(figure) if figure.panels else []):
                 file = self._names.new(*owner, figure.analyte, figure.stratum, figure.name)
-                svg = drawing.render(part, self._units).decode()
-                yield Picture(f"{caption} Further panels." if index else caption, file, svg)
+                yield self._picture(part, f"{caption} Further panels." if index else caption, file)
+
+    def _picture(self, figure: Figure, caption: str, file: str) -> Block:
+        try:
+            return Picture(caption, file, drawing.render(figure, self._units).decode())
+        except (ValueError, IndexError, ArithmeticError) as error:  # a fault in one figure must not cost the report
+            logging.getLogger("pkvalid").debug("%s was not drawn", file, exc_info=True)
+            return Paragraph(f"{caption} ({error})", "This figure could not be drawn.", "note")
+
+
+def _is_idle(table: Table, column: int) -> bool:
+    return table.columns[column] == "stratum" and all(row[column] == WHOLE for row in table.rows)
 
 
 def _title(name: str) -> str:
     """A word gets a capital, and a symbol such as omega(CL) does not."""
-    word = name.split(" ")[0]
-    return name[0].upper() + name[1:] if word.isalpha() and word.islower() and len(word) > 2 else name
+    return name[0].upper() + name[1:] if re.match(r"[a-z]{2}[a-z:,-]*( |$)", name) and len(name) > 2 else name
 
 
 def _text(value: Value) -> str:

@@ -1,8 +1,6 @@
 """The order of the report, which follows that of a model analysis report in ICH M15."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 
 from validate.report import phrases
 from validate.report.document import checks, materials
@@ -16,9 +14,9 @@ from validate.report.document.blocks import (
     Heading,
     Items,
     Paragraph,
-    Picture,
     Signatures,
     Verbatim,
+    numbered,
 )
 from validate.report.document.exhibits import Exhibits
 from validate.report.document.limitations import limitations
@@ -50,7 +48,7 @@ _VERDICTS = (
 def compose(results: Results) -> Document:
     topics, provenance = checks.topics_of(results), results.provenance
     first = list(summary(results, topics))
-    blocks = list(_numbered([*first, *_body(results, topics), *_appendices(results)]))
+    blocks = list(numbered([*first, *_body(results, topics), *_appendices(results)]))
     tool = f"pkvalid {provenance.versions.get('pkvalid', '')}"
     return Document(
         title=results.title,
@@ -113,8 +111,8 @@ def _evaluation(
 def _conclusion(results: Results) -> Iterator[Block]:
     yield Heading("Conclusion and approval")
     yield Paragraph(phrases.overall(results), verdict=results.verdict)
-    if len(results.models) > 1 and not results.not_run:
-        yield Facts([(f"Model {name}", text) for name, text in phrases.by_model(results).items()])
+    if len(verdicts := phrases.by_model(results)) > 1 and not results.not_run:
+        yield Facts([(f"Model {name}", text) for name, text in verdicts.items()])
     yield Paragraph(
         "This verdict compares the results with the criteria, and no more. Whether a model suits its context of use "
         "is for those who sign below to judge."
@@ -149,23 +147,3 @@ def _traceability(provenance: Provenance) -> Iterator[Block]:
     rows = [[Cell(file.role), Cell(file.path), Cell(file.sha256, style="code")] for file in provenance.inputs]
     columns = [Column("Role"), Column("File", wide=True), Column("SHA-256")]
     yield Grid("The input files. Paths are relative to the suite.", columns, rows)
-
-
-def _numbered(blocks: Iterable[Block]) -> Iterator[Block]:
-    counts: Counter[str] = Counter()
-    path: list[int] = []
-    for block in blocks:
-        counts[kind := "appendix" if isinstance(block, Heading) and block.appendix else block.kind] += 1
-        match block:
-            case Heading(appendix=True):
-                yield replace(block, number=f"A{counts[kind]}", anchor=f"appendix-{counts[kind]}")
-            case Heading(level=level):
-                path = [*path[: level - 1], (path[level - 1] if len(path) >= level else 0) + 1]
-                label = ".".join(map(str, path))
-                yield replace(block, number=label, anchor=block.anchor or f"section-{label.replace('.', '-')}")
-            case Grid():
-                yield replace(block, number=f"Table {counts[kind]}")
-            case Picture():
-                yield replace(block, number=f"Figure {counts[kind]}")
-            case _:
-                yield block

@@ -22,7 +22,7 @@ from validate.report.drawing.ticks import Ticks
 from validate.results.figures import Axis, Compartments, Correlations, Figure, Intervals, Panel
 
 _TICK, _GAP, _RIGHT = 0.07, 0.05, 0.17  # inches
-_TALLEST = 8.6  # what a page holds above a caption; a figure with more rows is printed in parts
+_TALLEST = 8.9  # what a page holds above a caption; a figure with more rows is printed in parts
 _SLANT = 45  # degrees, for names that have no room side by side
 
 
@@ -44,7 +44,8 @@ def parts(figure: Figure) -> list[Figure]:
     """The figure, or as many runs of its panels as it needs pages."""
     columns = min(figure.columns, len(figure.panels))
     rows = math.ceil(len(figure.panels) / columns)
-    pages = math.ceil(rows / max(1, int(_TALLEST / (_plot_height(figure.panels, columns) + 0.6))))
+    texts = 4 + max(bool(panel.title) + bool(panel.note) for panel in figure.panels)
+    pages = math.ceil(rows / max(1, int(_TALLEST / (_plot_height(figure.panels, columns) + texts * LINE))))
     size = columns * math.ceil(rows / pages)
     starts = range(0, len(figure.panels), size)
     return [figure.model_copy(update={"panels": figure.panels[start : start + size]}) for start in starts]
@@ -72,6 +73,7 @@ class _Plot:
 
     axes: Axes
     panel: Panel
+    height: float
     y_ticks: Ticks
     y_label: str
 
@@ -87,21 +89,24 @@ def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
         draw_layers(canvas.add_axes((0, 0, 1, 1)), [diagram])
         return canvas
     columns = min(figure.columns, len(figure.panels))
-    height = _plot_height(figure.panels, columns)
-    plots = [_plot(canvas, panel, height, WIDTH / columns, units) for panel in figure.panels]
-    left = max(plot.left for plot in plots)
-    width = min(WIDTH / columns - left - _RIGHT, 5.2)
-    margins = [_annotate(plot, width, height, left, units) for plot in plots]
-    rows = [np.max(margins[start : start + columns], axis=0) for start in range(0, len(plots), columns)]
-    tops = np.cumsum([0, *(above + height + below for above, below in rows)])
-    total = tops[-1] + _legend(canvas)
+    rows = [figure.panels[start : start + columns] for start in range(0, len(figure.panels), columns)]
+    plots = [
+        [_plot(canvas, panel, _plot_height(row, columns), WIDTH / columns, units) for panel in row] for row in rows
+    ]
+    lefts = [max(row[column].left for row in plots if column < len(row)) for column in range(columns)]
+    width = min((WIDTH - sum(lefts)) / columns - _RIGHT, 5.2)
+    starts = np.cumsum(np.add(lefts, width + _RIGHT)) - width - _RIGHT
+    starts += (WIDTH - starts[-1] - width - _RIGHT) / 2
+    top, feet = 0.0, []
+    for row in plots:
+        above, below = np.max([_annotate(plot, width, units) for plot in row], axis=0)
+        feet.append(top + above + row[0].height)
+        top = feet[-1] + below
+    total = top + _legend(canvas)
     canvas.set_size_inches(WIDTH, total)
-    for index, plot in enumerate(plots):
-        row, column = divmod(index, columns)
-        x = WIDTH / columns * (column + 0.5) - (left + width + _RIGHT) / 2 + left
-        plot.axes.set_position(
-            (x / WIDTH, 1 - (tops[row] + rows[row][0] + height) / total, width / WIDTH, height / total)
-        )
+    for row, foot in zip(plots, feet, strict=True):
+        for plot, start in zip(row, starts, strict=False):
+            plot.axes.set_position((start / WIDTH, 1 - foot / total, width / WIDTH, plot.height / total))
     return canvas
 
 
@@ -119,15 +124,15 @@ def _plot(
         y_ticks = Ticks.named([fitted(name, 0.4 * room, lines=1) for name in names])
     else:
         y_ticks = ticks.choose(axes.get_ylim(), panel.y.log, height, horizontal=False)
-    return _Plot(axes, panel, y_ticks, fitted(_label(panel.y, units), height + 0.2))
+    return _Plot(axes, panel, height, y_ticks, fitted(_label(panel.y, units), height + 0.2))
 
 
-def _annotate(plot: _Plot, width: float, height: float, left: float, units: Mapping[str, str]) -> tuple[float, float]:
+def _annotate(plot: _Plot, width: float, units: Mapping[str, str]) -> tuple[float, float]:
     """Adds the ticks, labels and title. Returns the room that they need above and below."""
-    axes, panel = plot.axes, plot.panel
+    axes, panel, height = plot.axes, plot.panel, plot.height
     _set_ticks(axes.yaxis, plot.y_ticks)
     axes.set_ylabel(plot.y_label, va="top")
-    axes.yaxis.set_label_coords((_GAP - left) / width, 0.5)
+    axes.yaxis.set_label_coords((_GAP - plot.left) / width, 0.5)
     below = _TICK + _x_ticks(axes, panel, width) + _GAP
     axes.set_xlabel(x_label := fitted(_label(panel.x, units), width + _RIGHT))
     axes.xaxis.set_label_coords(0.5, -below / height)

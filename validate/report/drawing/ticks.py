@@ -25,7 +25,7 @@ class Ticks:
 
 def choose(limits: tuple[float, float], log: bool, length: float, horizontal: bool) -> Ticks:
     """As many round numbers as have room along `length` inches."""
-    for most in range(max(2, min(7, int(length / 0.3))), 0, -1):
+    for most in range(max(2, min(7, int(length / 0.23))), 0, -1):
         positions = (_logarithmic if log else _linear)(*limits, most)
         ticks = Ticks(positions, _labels(positions, log))
         if not horizontal or (ticks.widest + 0.1) * len(positions) < length:

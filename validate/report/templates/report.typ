@@ -2,6 +2,7 @@
 #let report = json(bytes(sys.inputs.document))
 
 #let (ink, grey, rule, alarm) = (rgb("1c2126"), rgb("505a64"), rgb("d5d9de"), rgb("a12c00"))
+#let (text-width, tallest-picture) = (170mm, 232mm)
 #let sans = "DejaVu Sans"
 #let colours = (
   pass: (rgb("005a41"), rgb("d5f2e6")),
@@ -37,6 +38,49 @@
   }
 }
 
+// The width that a column needs, and the width that it would like. Typst's own choice lets words overlap.
+#let column-widths(column, cells) = {
+  let widest(texts) = {
+    let longest = texts.dedup().sorted(key: text => -text.len()).chunks(4).at(0, default: ())
+    calc.max(0pt, ..longest.map(text => measure(text).width))
+  }
+  let pieces(texts) = texts.map(text => text.split()).flatten().filter(word => word.len() < 28)
+  let texts = cells.map(it => it.text)
+  let rigid = cells.filter(it => it.verdict != none or it.style != "plain").dedup()
+  let least = calc.max(
+    ..rigid.map(it => measure(cell(it, column.numeric)).width),
+    1.1 * widest(pieces((column.title,))),
+    widest(if column.numeric { texts } else { pieces(texts) }),
+    if column.numeric { 0.9 * widest(cells.map(it => it.detail)) } else { 0pt },
+    if column.wide { 36mm } else if (..texts, column.title).any(text => text.len() >= 28) { 18mm } else { 0pt },
+  )
+  let title = calc.min(measure(strong(column.title)).width, if column.numeric { 19mm } else { 45mm })
+  (least + 1pt, calc.max(least, title, calc.min(widest(texts), 100mm)) + 1pt)
+}
+
+#let set-table(it, inset) = {
+  let widths = it.columns.enumerate().map(((x, column)) => column-widths(column, it.rows.map(row => row.at(x))))
+  let (least, most) = (0, 1).map(end => widths.map(pair => pair.at(end)).sum())
+  let room = text-width - 2 * inset * widths.len()
+  let share = if most <= room { 1 } else if least >= room { 0 } else { (room - least) / (most - least) }
+  let shrink = calc.min(1, room / least)
+  set text(size: shrink * 1em)
+  table(
+    columns: it.columns.zip(widths).map(((column, (low, high))) => {
+      if column.wide { 1fr } else { shrink * (low + share * (high - low)) + 2 * inset }
+    }),
+    align: (x, y) => (if it.columns.at(x).numeric { right } else { left }) + (if y == 0 { bottom } else { top }),
+    stroke: (x, y) => (top: if y < 2 { 0.6pt + ink } else { 0.3pt + rule }, bottom: 0.6pt + ink),
+    inset: (x: inset, y: 3.4pt),
+    table.header(..it.columns.map(column => strong(words(column.title)))),
+    ..for row in it.rows {
+      for (entry, column) in row.zip(it.columns) {
+        if entry.height > 0 { (table.cell(rowspan: entry.height, cell(entry, column.numeric)),) }
+      }
+    },
+  )
+}
+
 #let spans(parts) = for (script, part) in parts {
   if script == "sub" { sub(typographic: false, size: 0.72em, part) }
   else if script == "sup" { super(typographic: false, size: 0.72em, part) }
@@ -59,28 +103,19 @@
   facts: it => grid(
     columns: (auto, 1fr), column-gutter: 1em, row-gutter: 0.75em,
     ..it.pairs.map(((name, value)) => (
-      if name.len() > 18 { box(width: 33mm, strong(words(name))) } else { strong(name) }, words(value),
+      if name.len() > 18 { box(width: 35mm, strong(words(name))) } else { strong(name) }, words(value),
     )).flatten(),
   ),
   grid: it => block(above: 1.3em, below: 1.3em, breakable: it.rows.len() > 14, {
     block(sticky: true, below: 0.6em, caption(it))
     set text(size: if it.columns.len() > 8 { 8pt } else { 8.8pt }, number-width: "tabular")
     set par(leading: 0.45em)
-    // A column of figures is as wide as they are: its title breaks.
-    let title(column) = if column.numeric and column.title.len() > 15 and it.columns.len() > 3 {
-      box(width: 20mm, strong(words(column.title)))
-    } else { strong(words(column.title)) }
-    table(
-      columns: it.columns.map(column => if column.wide { 1fr } else { auto }),
-      align: (x, y) => (if it.columns.at(x).numeric { right } else { left }) + (if y == 0 { bottom } else { top }),
-      stroke: (x, y) => (top: if y < 2 { 0.6pt + ink } else { 0.3pt + rule }, bottom: 0.6pt + ink),
-      inset: (x: if it.columns.len() > 6 { 4pt } else { 7pt }, y: 3.4pt),
-      table.header(..it.columns.map(title)),
-      ..it.rows.map(row => row.zip(it.columns).map(((entry, column)) => cell(entry, column.numeric))).flatten(),
-    )
+    context set-table(it, if it.columns.len() > 6 { 4pt } else { 6pt })
   }),
-  picture: it => block(above: 1.3em, below: 1.3em, breakable: false, {
-    image(bytes(it.svg), format: "svg", width: 100%, alt: it.caption)
+  picture: it => block(above: 1.3em, below: 1.3em, breakable: false, context {
+    let picture = image.with(bytes(it.svg), format: "svg", alt: it.caption)
+    let too-tall = measure(picture(width: text-width)).height > tallest-picture
+    align(center, if too-tall { picture(height: tallest-picture) } else { picture(width: text-width) })
     block(above: 0.5em, caption(it))
   }),
   equations: it => pad(left: 1em, grid(

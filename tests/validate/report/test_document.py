@@ -1,0 +1,80 @@
+import re
+
+from validate.report import write_report
+from validate.report.document import compose
+from validate.report.document.blocks import Grid, Heading, Items, Paragraph
+from validate.report.pdf import render_pdf
+from validate.results.figures import Axis, Figure, Panel, Points
+from validate.results.record import Item, Verdict
+from validate.results.tables import Table
+
+TYPST = r'#panic("x") *b* $y$ <l> @r \ ] = _i_'
+CHECK = '[[check]]\nkind = "conditioning"\nname = "{}"\n{}\n'
+LOW = "condition_number = { max = 2 }"
+
+
+def changed(results, **fields):
+    """With one section, which has these fields."""
+    section = results.sections[0].model_copy(update=fields)
+    return results.model_copy(update={"sections": [section], "checks": results.outcomes(section), "data": []})
+
+
+def test_the_pdf_has_contents_page_numbers_numbered_exhibits_and_signatures(shipped_report, shipped_results, pdf_pages):
+    pages = pdf_pages(shipped_report / "report.pdf")
+    assert all(f"Page {n} of {len(pages)}" in page for n, page in enumerate(pages, 1))
+    assert shipped_results.title in pages[0]
+    assert pages[1].startswith("Contents")
+    text, page = " ".join(pages), (shipped_report / "report.html").read_text("utf-8")
+    for word in "Table", "Figure":
+        numbers = re.findall(rf"{word} (\d+)\.", text)
+        assert numbers == re.findall(rf"<strong>{word} (\d+)\.", page) == [str(n + 1) for n in range(len(numbers))]
+    assert len(numbers) == len(list(shipped_report.glob("figures/*")))
+    assert all(file.sha256 in text for file in shipped_results.provenance.inputs)
+    assert "Name Date Signature" in text
+    assert not re.search("complian|could not be drawn", text)
+
+
+def test_typst_markup_stays_text(folder, pdf_pages):
+    head = f"title = '{TYPST}'\ncontext.question = '{TYPST}'\nunits.TIME = '{TYPST}'\n[models.m]\nfile = 'model.ctl'\n"
+    results = folder.run(CHECK.format("c", f"fail.{LOW}\nwaiver = '{TYPST}'"), head)
+    first, *others = pdf_pages(write_report(results, folder.path / "report").with_suffix(".pdf"))
+    assert first.count(TYPST) == 3  # title, question and waiver
+    assert f"Time ({TYPST})" in " ".join(others)
+
+
+def test_the_summary_keeps_to_one_page_however_much_fails(folder, pdf_pages):
+    results = folder.run("".join(CHECK.format(f"check {n}", f"fail.{LOW}") for n in range(24)))
+    (path := folder.path / "report.pdf").write_bytes(render_pdf(compose(results)))
+    first, second, *_ = pdf_pages(path)
+    assert "above the limit of 2" in first
+    assert "more findings" in first
+    assert second.startswith("Contents")
+
+
+def test_each_criterion_is_set_against_its_result(folder):
+    limits = f'fail.{LOW}\nwarn.max_correlation = {{ max = 0.9, reason = "Custom." }}\nwaiver = "Agreed."'
+    body = compose(folder.run(CHECK.format("c", limits))).body
+    grid = next(block for block in body if isinstance(block, Grid) and block.columns[0].title == "Criterion")
+    assert "Waiver: Agreed." in grid.caption
+    assert [(row[2].text, row[3].verdict) for row in grid.rows] == [("4.39", "waived"), ("0.388", "pass")]
+    assert grid.rows[1][0].detail.endswith("Custom.")
+    limitations = " ".join(next(block for block in body if isinstance(block, Items)).texts)
+    assert all(words in limitations for words in ("under a waiver", "no external data", "omega(CL) (47.6%)"))
+
+
+def test_a_partial_run_never_reads_as_a_pass(shipped_results):
+    left_out = [Item(name="later", kind="npde", model="final", data="internal")]
+    document = compose(changed(shipped_results).model_copy(update={"verdict": Verdict.PARTIAL, "not_run": left_out}))
+    overall = [b for b in document.summary + document.body if isinstance(b, Paragraph) and "results:" in b.text]
+    assert [(block.verdict, "no verdict on the model" in block.text) for block in overall] == [("partial", True)] * 2
+    assert any(isinstance(block, Heading) and "left out" in block.text for block in document.body)
+
+
+def test_a_wide_table_is_printed_in_parts_and_a_broken_figure_is_named(shipped_results):
+    table = Table.of("wide", "Wide.", {"name": ["a"], **{f"c{n}": [float(n)] for n in range(25)}})
+    figure = Figure(name="f", caption="Uneven.", panels=[Panel(x=Axis(), layers=[Points(x=[1, 2], y=[1, 2, 3])])])
+    body = compose(changed(shipped_results, tables=[table], figures=[figure])).body
+    parts = [block.rows[0] for block in body if isinstance(block, Grid) and block.caption.startswith("Wide.")]
+    assert [row[0].text for row in parts] == ["a"] * 3
+    assert [cell.text for row in parts for cell in row[1:]] == list(map(str, range(25)))
+    assert any(isinstance(block, Paragraph) and block.lead == "This figure could not be drawn." for block in body)

@@ -1,0 +1,102 @@
+"""A report folder holds the files of one run, whatever goes wrong."""
+
+import errno
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pkcore.errors import InputError
+from validate.report import write_report
+from validate.report.replacement import replacing_report
+
+FILES = {"old": ["tables/old.csv"], "new": ["tables/new.csv", "figures/new.svg"]}
+
+
+def report_of(run):
+    return dict.fromkeys(["results.json", "report.html", "report.pdf", *FILES[run]], run)
+
+
+def write(folder, run, then=lambda: None):
+    with replacing_report(folder) as draft:
+        for name in report_of(run):
+            (draft / name).parent.mkdir(exist_ok=True)
+            (draft / name).write_text(run)
+        then()
+
+
+def visible(folder):
+    files = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+    return {name: path.read_text("latin-1") for name, path in files.items() if not name.startswith(".")}
+
+
+@pytest.fixture
+def report(tmp_path):
+    write(tmp_path / "report", "old")
+    return tmp_path / "report"
+
+
+def test_at_no_moment_are_two_runs_mixed_and_a_rerun_tidies_up(report, tmp_path, monkeypatch):
+    moments, rename = [], Path.replace
+
+    def watched(source, target):
+        moments.append(shutil.copytree(report, tmp_path / str(len(moments))))  # what a kill would leave
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", watched)
+        write(report, "new")
+    assert visible(moments[0]) == report_of("old")
+    assert visible(report) == report_of("new")
+    for killed in moments:
+        assert visible(killed).items() <= report_of(visible(killed)["results.json"]).items()
+        write(killed, "old")
+        assert visible(killed) == report_of("old")
+        assert [path.name for path in killed.glob(".*")] == [".pkvalid-files"]
+
+
+@pytest.mark.parametrize("name", report_of("old"))
+def test_a_file_that_is_in_use_leaves_the_earlier_report_whole(report, monkeypatch, name):
+    rename = Path.replace
+
+    def refusing(source, target):
+        if report / name in (source, target):
+            raise PermissionError(errno.EACCES, "in use")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", refusing)
+    with pytest.raises(InputError, match="Close its files"):
+        write(report, "new")
+    assert visible(report) == report_of("old")
+
+
+def test_a_full_disk_leaves_the_earlier_report_whole(report, folder, monkeypatch):
+    results, write_bytes = folder.run('[[check]]\nkind = "conditioning"\n'), Path.write_bytes
+
+    def filling_up(path, content):
+        if ".pdf" in path.name:
+            write_bytes(path, content[:100])
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return write_bytes(path, content)
+
+    monkeypatch.setattr(Path, "write_bytes", filling_up)
+    with pytest.raises(InputError, match="No space") as raised:
+        write_report(results, report)
+    assert raised.value.source == report
+    assert visible(report) == report_of("old")
+    assert not list(report.glob(".pkvalid-draft*"))
+
+
+def test_a_folder_in_the_way_is_not_lost(report):
+    (report / "tables" / "new.csv").mkdir()
+    (report / "tables" / "new.csv" / "mine").write_text("mine")
+    with pytest.raises(InputError, match="Rename it"):
+        write(report, "new")
+    assert visible(report) == report_of("old") | {"tables/new.csv/mine": "mine"}
+
+
+def test_of_two_runs_that_write_at_once_one_is_refused(report):
+    with pytest.raises(InputError, match="Another run"):
+        write(report, "old", then=lambda: write(report, "new"))
+    assert visible(report) == report_of("new")

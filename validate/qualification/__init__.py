@@ -1,0 +1,1 @@
+"""Tests an installation against answers that are known without it, and keeps the evidence."""
