@@ -68,4 +68,4 @@ $SIGMA
 0.1              ; M6G
 
 $ESTIMATION METHOD=1 MAXEVAL=9999
-$COVARIANCE PRINT=E
+$COVARIANCE MATRIX=S PRINT=E    ; the default estimator fails for this model

@@ -7,7 +7,7 @@ import numpy as np
 
 import pkcore
 from pkcore.arrays import Floats, Mask
-from pkcore.model.graph import ZERO, Expr, constant, leaves, substitute, topological
+from pkcore.model.graph import TABULATING, ZERO, Expr, constant, leaves, substitute, topological
 from validate.study.conditions import observed_values
 from validate.suite.schema import AnalyteSettings
 from validate.suite.source import Source
@@ -94,4 +94,4 @@ def _tests_data(condition: Expr, item: Expr) -> bool:
 
 
 def _is_censored(y: Expr) -> bool:
-    return bool(leaves([y], "normal_cdf")) and not leaves([y], "eps")
+    return bool(leaves([y], "normal_cdf")) and not leaves([substitute(y, {TABULATING: ZERO})], "eps")

@@ -61,12 +61,22 @@ class ModelSettings(Settings):
 
 class DataSettings(Settings):
     file: Annotated[list[Text], Field(min_length=1), OneOrMore, Distinct]  # several files are merged
+    rename: dict[Text, Text] = {}  # the heading for each of the model's names
+    lloq: Annotated[float, Field(allow_inf_nan=False)] | None = None  # for a DV such as BLQ
 
 
 class AnalyteSettings(Settings):
     where: Text | None = None
     unit: Text | None = None
     log_scale: bool | None = None
+    lloq: Annotated[float, Field(allow_inf_nan=False)] | Text | None = None  # on the scale of DV
+    censored: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_limit(self) -> Self:
+        if self.censored and self.lloq is None:
+            raise ValueError("censored observations need their limit of quantification. Give lloq")
+        return self
 
 
 class StrataSettings(Settings):

@@ -1,0 +1,74 @@
+"""Parameters of single subjects, such as a clearance: variables of the model, or expressions of them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+import pkcore
+from pkcore.arrays import Floats, Ints
+from pkcore.errors import InputError
+from pkcore.model import graph
+from pkcore.model.graph import Expr, leaves
+from validate.study.case import Case
+from validate.wording import number, suggestion
+
+HIGH_SHRINKAGE = 30  # percent, on the scale of the standard deviation
+
+
+def quantity(case: Case, text: str) -> Expr:
+    """An expression of the model's variables and the data's columns. Fits nothing."""
+    known = {name: graph.column(name) for name in case.data.columns}
+    known |= case.study.stated_model(case.model_name).variables
+    by_capitals = {name.upper(): expression for name, expression in known.items()}
+
+    def resolve(name: str) -> Expr:
+        if name.upper() not in by_capitals:
+            raise InputError(f'Model "{case.model_name}" has no variable or column "{name}". {suggestion(name, known)}')
+        return known.get(name) or by_capitals[name.upper()]
+
+    return pkcore.parse_expression(text, resolve)
+
+
+def per_subject(
+    model: pkcore.Model, data: pkcore.Dataset, expression: Expr, etas: Floats | None = None, threads: int | None = None
+) -> Floats:
+    """Its value for each subject; with no etas, the population's."""
+    values = pkcore.predict(model, data, {"value": expression}, etas=etas, threads=threads)["value"]
+    return values[first_observations(data)]
+
+
+def first_observations(data: pkcore.Dataset) -> Ints:
+    """The record on which each subject's parameters are read: its first observation, or else its first record."""
+    records, observed = data.starts[:-1].copy(), np.flatnonzero(data.observed)
+    subjects, first = np.unique(data.subject[observed], return_index=True)
+    records[subjects] = observed[first]
+    return records
+
+
+def default_parameters(case: Case) -> list[str]:
+    """For each eta that varies, the variable in which it first meets a fixed effect. Fits nothing."""
+    model = case.study.stated_model(case.model_name)
+    parameters: Mapping[str, Expr] = {
+        name: expression
+        for name, expression in model.variables.items()
+        if leaves([expression], "theta") and not leaves([expression], "amount", "eps", "solver_time")
+    }
+    chosen = []
+    for eta in map(graph.eta, np.flatnonzero(model.estimates.omega.diagonal()).tolist()):
+        # Where there is an exponential, what comes before it is a logarithm or a logit.
+        ranks = {
+            name: (eta not in leaves(leaves([expression], "exp"), "eta"), len(graph.topological([expression])))
+            for name, expression in parameters.items()
+            if eta in leaves([expression], "eta")
+        }
+        chosen += sorted(ranks, key=ranks.__getitem__)[:1]
+    return list(dict.fromkeys(chosen))
+
+
+def shrinkage_notes(fit: pkcore.Fit, expression: Expr | None = None) -> list[str]:
+    """The caveat, if one is due, for a result that rests on the etas of this expression or on all of them."""
+    used = range(len(fit.model.eta_names)) if expression is None else [e.key for e in leaves([expression], "eta")]
+    shrinkage = fit.eta_shrinkage
+    high = [f"{fit.model.eta_names[k]} {number(shrinkage[k], 2)}%" for k in used if shrinkage[k] > HIGH_SHRINKAGE]
+    caveat = "Individual estimates are drawn towards the population's, so results that rest on them flatter the model."
+    return [f"Eta shrinkage is high ({', '.join(high)}). {caveat}"] if high else []
