@@ -1,0 +1,1 @@
+"""Concentrations, exposure and dose individualisation on NumPy arrays, with no model file."""
