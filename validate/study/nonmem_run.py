@@ -93,7 +93,8 @@ class NonmemRun:
     def _etas(self, table: OutputTable) -> Iterator[Comparison]:
         for index, variance in enumerate(self.fit.estimates.omega.diagonal() if self._has_modes else []):
             spellings = f"ETA({index + 1})", f"ETA{index + 1}", f"ET{index + 1}" if index >= 9 else ""
-            names = [name for name in spellings if name in table.names and name not in self.case.model.variables]
+            own = self.case.model.variables.keys() - {spellings[0]}  # ETA1 may be a variable of the user's
+            names = [name for name in spellings if name in table.names and name not in own]
             if names and variance > 0:
                 ours = [fit.etas[:, index] for fit in self.fits]
                 yield _compare("eta", spellings[0], table.column(names[0]), ours, self.subjects, np.sqrt(variance))
