@@ -72,9 +72,8 @@ def read_structure(stream: Stream) -> Structure:
 def _subroutines(stream: Stream) -> dict[str, float]:
     settings: dict[str, float] = {}
     for record in stream.required("SUBROUTINES"):
-        spaced = re.sub(r"\b(A?TOL|ADVAN|TRANS) +(?=\d)", r"\1=", record.text.upper())
-        for option in record._replace(text=spaced).options():
-            text = f"{option.name}={option.value}".rstrip("=")
+        for option in record.options():
+            text = f"{option.name}={option.value.upper()}".rstrip("=")
             if match := re.fullmatch(r"(?:\w+=)?(ADVAN|TRANS?|SS)=?(\d{1,3})", text):
                 settings["TRANS" if match[1] == "TRAN" else match[1]] = int(match[2])
             elif match := re.fullmatch(r"((?:SS)?A?TOLC?)=?([\d.]+)", text):

@@ -27,7 +27,7 @@ _RESERVED = (*EVENT_ITEMS, *_DATES, *_REFUSED_ITEMS, "DV", "L1")
 
 _FLAGS = ("WIDE", "NOWIDE", "CHECKOUT", "CHECKDATA", "REWIND", "NOREWIND", "NOOPEN", "BLANKOK", "NOFDATACSV")
 _COUNTS = ("RECORDS", "NRECORDS", "RECS", "NRECS")
-_OPTIONS = ("IGNORE", "ACCEPT", "NULL", "LAST20", "TRANSLATE", "LRECL", *_COUNTS, *_FLAGS)
+_VALUED = ("IGNORE", "ACCEPT", "NULL", "LAST20", "TRANSLATE", "LRECL", *_COUNTS)
 _REFUSED_OPTIONS = ("MISDAT", "REPL", "PRED_IGNORE_DATA")
 
 _Operator = Literal["==", "!=", "<", "<=", ">", ">="]
@@ -99,15 +99,12 @@ def _field(option: Option) -> Field:
 
 
 def _options(record: Record, start: int) -> list[Option]:
-    """With full names, and with the = that NM-TRAN lets users leave out."""
+    """With full names."""
     options: list[Option] = []
-    for option in record.options(start):
-        if options and not options[-1].value and options[-1].name not in _FLAGS:
-            options[-1] = options[-1]._replace(value=option.word)
-            continue
+    for option in record.options(start, valued=_VALUED):
         if not option.name:
             raise unsupported("A FORTRAN format in $DATA", option.line, "Separate the fields by commas, and remove it.")
-        name = expand(option.name, (*_OPTIONS, *_REFUSED_OPTIONS))
+        name = expand(option.name, (*_VALUED, *_FLAGS, *_REFUSED_OPTIONS))
         if name is None:
             raise record.unknown(option)
         if name in _REFUSED_OPTIONS:

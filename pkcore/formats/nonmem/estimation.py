@@ -23,7 +23,9 @@ _SWITCHES = {
     "NOFO": ("FO", "0"),
 }
 _READ = ("METHOD", "MAXEVALS", "MAXEVALUATIONS", "EONLY", "NOPRIOR", "OMITTED", "FNLETA")
-_REFUSED = """CENTERING ETABARCHECK FO ZERO STIELTJES GRID BIONLY BOOTDATA OLKJDF SLKJDF OVARF SVARF TTDF TPU"""
+_REFUSED = (
+    """CENTERING ETABARCHECK FO ZERO STIELTJES GRID BIONLY BOOTDATA OLKJDF SLKJDF OVARF SVARF TTDF TPU WISHTYPE"""
+)
 _CONSTANTS = ("LNTWOPI", "OLNTWOPI", "PRIORC")
 _PASSED_OVER = """
     SIGDIGITS NSIGDIGITS SIGL SIGLO PRINT POSTHOC NOPOSTHOC ABORT NOABORT NOHABORT MSFO MSFOUTPUT FILE FORMAT DELIM
@@ -39,7 +41,8 @@ _PASSED_OVER = """
 """
 _OPTIONS = (*_SWITCHES, *_READ, *_PASSED_OVER.split(), *_REFUSED.split(), *_CONSTANTS)
 _METHODS = {"0": "FO", "ZERO": "FO", "1": "FOCE", "CONDITIONAL": "FOCE", "IMPORTANCE": "IMP", "ITERATIVE": "ITS"}
-_METHODS |= {name: name for name in ("ITS", "IMP", "IMPMAP", "SAEM", "BAYES", "NUTS", "DIRECT")}
+_METHODS |= {name: name for name in ("ITS", "IMP", "IMPMAP", "SAEM", "BAYES", "NUTS", "DIRECT", "CHAIN")}
+_MATRICES: dict[str, CovarianceForm] = {"R": "R", "S": "S", "RSR": "sandwich"}
 
 
 class Step(NamedTuple):
@@ -64,6 +67,8 @@ class Step(NamedTuple):
 
     @property
     def moves_values(self) -> bool:
+        if self.method == "CHAIN":
+            return False
         return self.number("MAXEVALS", 1) != 0 if self.is_classical else not self.number("EONLY")
 
 
@@ -75,10 +80,13 @@ class Settings:
         for record in stream.all("ESTIMATION"):
             if "OMITTED" not in (own := _options(record)):
                 self.last = Step(self.last.options | own)
-                if not self.last.is_classical:
+                if not self.last.is_classical and self.last.method != "CHAIN":
                     self.last.options.setdefault("INTERACTION", Option("INTERACTION", "1", record.line))
                 self._steps.append(self.last)
         _check(self.last, stream)
+        for position, step in enumerate(self._steps):
+            if step.method == "CHAIN" and not any(later.moves_values for later in self._steps[position:]):
+                raise unsupported("METHOD=CHAIN with no search after it", step.options["METHOD"].line, "Remove it.")
 
     def estimation(self, likelihood: bool, prior: bool) -> Estimation | None:
         """`likelihood` says whether y is one on any record."""
@@ -110,18 +118,13 @@ def _check(step: Step, stream: Stream) -> None:
 
 def _options(record: Record) -> dict[str, Option]:
     options: dict[str, Option] = {}
-    name = None
-    for option in record.options():
-        last, name = name, expand(option.name, _OPTIONS)
-        is_value = option.name[:1].isdecimal() or last in ("METHOD", "MSFO", "FILE")
-        if last and not options[last].value and is_value:  # the = may be left out
-            options[last], name = options[last]._replace(value=option.name), None
-        elif name in _SWITCHES:
+    for option in record.options(valued=("METHOD", "MSFO", "FILE")):
+        name = expand(option.name, _OPTIONS)
+        if name in _SWITCHES:
             key, value = _SWITCHES[name]
-            options[key], name = Option(key, value, option.line), None
+            options[key] = Option(key, value, option.line)
         elif name:
-            name = "MAXEVALS" if name == "MAXEVALUATIONS" else name
-            options[name] = option
+            options["MAXEVALS" if name == "MAXEVALUATIONS" else name] = option
         elif not option.name.startswith("NUTS_"):
             raise record.unknown(option)
     return options
@@ -130,11 +133,11 @@ def _options(record: Record) -> dict[str, Option]:
 def _covariance_form(stream: Stream, prior: bool) -> CovarianceForm:
     form: CovarianceForm = "sandwich"
     for record in stream.all("COVARIANCE"):
-        for option in record.options():
+        for option in record.options(valued=["MATRIX"]):
             if expand(option.name, ["MATRIX"]):
-                if option.value.upper() not in ("R", "S"):
+                if option.value.upper() not in _MATRICES:
                     raise InputError("MATRIX must be R or S. Leave it out for the sandwich.", line=option.line)
-                form = "R" if option.value.upper() == "R" else "S"
+                form = _MATRICES[option.value.upper()]
     if prior and form == "sandwich":
         stream.note(stream.all("PRIOR")[0].line, "Standard errors are from the R matrix: a sandwich omits the prior.")
         return "R"

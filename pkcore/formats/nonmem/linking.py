@@ -8,7 +8,19 @@ from pkcore.formats.nonmem.program import Outcome
 from pkcore.formats.nonmem.records import Stream, unsupported
 from pkcore.formats.nonmem.scope import MIXEST, Scope, refused
 from pkcore.model.definition import Compartment, Model, System
-from pkcore.model.graph import SEGMENT_START, SUBPOPULATION, ZERO, Expr, apply, leaves, rewrite
+from pkcore.model.graph import (
+    SEGMENT_START,
+    SUBPOPULATION,
+    ZERO,
+    Expr,
+    apply,
+    column,
+    constant,
+    leaves,
+    previous,
+    rewrite,
+    topological,
+)
 
 
 def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
@@ -17,6 +29,8 @@ def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
     results = model.results
     if MIXEST in _reached(results, assigned):
         raise unsupported("MIXEST in the model itself", scope.lines_read["MIXEST"], "Use MIXNUM.")
+
+    once = _assigned_once(assigned)
 
     def settled(node: Expr) -> Expr | None:
         if node.op == "mpast":
@@ -28,6 +42,9 @@ def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
             return refused(f"Assigning {node.key} before the run", line)
         if node.op == "previous" and node.key not in assigned:
             return ZERO
+        if node.op == "previous" and node.key in once:
+            line = scope.assigned.get(node.key.partition("(")[0], 0)
+            return refused(f"Keeping {node.key} from NEWIND.EQ.0 for later subjects", line)
         return SUBPOPULATION if node is MIXEST else None
 
     roots = [*results, *assigned.values()]
@@ -54,6 +71,16 @@ def link(model: Model, outcome: Outcome, scope: Scope, stream: Stream) -> Model:
         variables=variables,
         carried={node.key: values[node.key] for node in needed if node.op == "previous"},
     )
+
+
+def _assigned_once(variables: Mapping[str, Expr]) -> set[str]:
+    """Those that the first record of the data assigns, and a later subject's first leaves as they are."""
+    first, later = (rewrite(variables.values(), {column("NEWIND"): constant(n)}.get) for n in (0, 1))
+    return {
+        key
+        for key, a, b in zip(variables, first, later, strict=True)
+        if a is not b and previous(key) in {*topological([b])} - {*topological([a])}
+    }
 
 
 def _renewed(system: System, new: Mapping[Expr, Expr]) -> System:

@@ -24,14 +24,10 @@ REFUSED = {
     ),
     **dict.fromkeys(["RCOV", "RCOVI"], "Remove it: the covariance step is always computed."),
 }
-_ALIASES = {"INFILE": "DATA", "SUBS": "SUBROUTINES", "ESTM": "ESTIMATION", "ESTIMATE": "ESTIMATION"}
-_ALIASES |= {"COVR": "COVARIANCE", "SIML": "SIMULATION", "SIMULATE": "SIMULATION", "THTA": "THETA", "INDXS": "INDEX"}
-_ALIASES |= {
-    "INPT": "INPUT",
-    "THI": "THETAI",
-    "THR": "THETAR",
-    "SCATTERGRAMS": "SCATTERPLOT",
-    "SCATTERS": "SCATTERPLOT",
+_ALIASES = {
+    **{"INPT": "INPUT", "INFILE": "DATA", "SUBS": "SUBROUTINES", "THTA": "THETA", "THI": "THETAI", "THR": "THETAR"},
+    **{"ESTM": "ESTIMATION", "ESTIMATE": "ESTIMATION", "COVR": "COVARIANCE", "INDXS": "INDEX"},
+    **{"SIML": "SIMULATION", "SIMULATE": "SIMULATION", "SCATTERGRAMS": "SCATTERPLOT"},
 }
 
 NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[ED][-+]?\d+)?"
@@ -100,11 +96,19 @@ class Record(NamedTuple):
             position = match.start()
             yield match, line
 
-    def options(self, start: int = 0) -> Iterator[Option]:
+    def options(self, start: int = 0, valued: Iterable[str] = ()) -> list[Option]:
+        """The = may be left out before a number, and after the options named in `valued`."""
+        options: list[Option] = []
         for match, line in self.matches(_OPTION, start):
             if match["stray"]:
                 raise InputError(f'${self.name} has a stray "{match[0]}". Check its options.', line=line)
-            yield Option(match["name"] or "", match["group"] or match["value"] or match["bare"] or "", line)
+            word, value = match["name"] or "", match["group"] or match["value"] or match["bare"] or ""
+            waiting = options and not options[-1].value and not value
+            if waiting and (re.fullmatch(rf"-?{NUMBER}", word) or expand(options[-1].name, valued)):
+                options[-1] = options[-1]._replace(value=word)
+            else:
+                options.append(Option(word, value, line))
+        return options
 
     def unknown(self, option: Option) -> InputError:
         word = option.name or option.value
@@ -167,7 +171,8 @@ def _split(text: str) -> Iterator[Record]:
 
 
 def _record_name(word: str, line: int) -> str:
-    name = expand(word, [*READ.split(), *PASSED_OVER.split(), *REFUSED, *_ALIASES])
+    names = [*READ.split(), *PASSED_OVER.split(), *REFUSED, *_ALIASES]
+    name = expand(word, names) or expand(word.removesuffix("S"), names)
     if name is None:
         raise InputError(f"${word} is not a known record. Check its spelling.", line=line)
     return _ALIASES.get(name, name)

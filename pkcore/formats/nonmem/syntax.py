@@ -22,7 +22,7 @@ _SYMBOLS |= {"EQN": "==", "NEN": "/=", "TRUE": "1", "FALSE": "0"}
 _DOTTED = re.compile(rf"\. *({'|'.join(_SYMBOLS)}) *\.")
 # Statements without expressions become calls, which leaves the grammar two kinds of action.
 _AS_CALLS = (
-    (re.compile(r"(^|(?<=\))) *((WRITE|OPEN|CLOSE|FLUSH) *\(.*|(PRINT|REWIND) *[*(\d].*)$"), " CALL WRITE"),
+    (re.compile(r"(^|(?<=\))) *(WRITE|OPEN|CLOSE|FLUSH|PRINT|REWIND)\b *[*(\d].*$"), " CALL WRITE"),
     (re.compile(r"(^|(?<=\))) *EXIT[ \d]*$"), " CALL EXIT"),
     (re.compile(r"(^|(?<=\))) *RETURN$"), " CALL RETURN"),
 )
@@ -115,7 +115,7 @@ def parse(records: Iterable[Record], abbreviations: Abbreviations) -> Code:
             code.verbatim.append((text[1:].strip(), line))
         elif text.startswith("(") or re.match(r"(CALLFL|COMRES) *=", text):
             code.protocol.append((text.strip("() "), line))
-        elif not re.fullmatch(r"INCLUDE +\W*NONMEM_RESERVED_GENERAL\W*", text):
+        elif not re.fullmatch(r"INCLUDE +\S*NONMEM_RESERVED_GENERAL\W*", text):
             nest.add(abbreviations.expanded(text, line), line)
     nest.finish()
     return code

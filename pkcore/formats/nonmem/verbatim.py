@@ -11,7 +11,7 @@ _ELEMENT = r"\b(?:THETA|ETA|EPS|OMEGA|SIGMA|OBJI|A|COM)\([\w, ]+\)"
 _PLAIN = rf"(?:[\w ,.*=<>+/-]|{QUOTED}|{_ELEMENT})*"  # it calls no function
 _OUTPUT = rf"(?:(?:WRITE|OPEN|CLOSE|FLUSH) *\({_PLAIN}\)|PRINT *\*){_PLAIN}"
 _INERT = (
-    r"|FIRST|MAIN|LAST|!.*|C(?: [^=]*)?|INCLUDE\W+NONMEM_RESERVED_GENERAL\W*"
+    r"|FIRST|MAIN|LAST|!.*|C(?: [^=]*)?|INCLUDE\W+NONMEM_RESERVED_GENERAL\W*|\d+ +FORMAT *\([^;]*\)"
     rf"|(?:{'|'.join(_SETTINGS)}) *= *\d+|(?:IF *\({_PLAIN}\) *)?{_OUTPUT}"
 )
 _DECLARATION = r"(?:INTEGER|REAL|DOUBLE PRECISION|LOGICAL|CHARACTER|COMMON|USE)\b(?: *\([^()]*\))?([^;]*)"

@@ -189,3 +189,13 @@ def test_epsilons_are_redrawn_until_they_fit(pred, walk):
     assert walk(model, model.y, *records, simulating=1, draw=[-1, -2, *[3] * 98]) == pytest.approx(
         [1, 3 * 0.3**0.5, -1]
     )
+
+
+def test_a_name_that_begins_like_a_statement_is_a_variable(pred, walk):
+    model = pred("PRINT1 = 2\nREWIND2 = PRINT1\nIF (WT.EQ.0) PRINT3 = REWIND2\nPRINT *, PRINT3\nREWIND 5")
+    assert walk(model, "PRINT3") == [2]
+
+
+def test_output_and_reserved_names_are_passed_over(pred, walk):
+    model = pred('include /nm/util/nonmem_reserved_general\nX = 2\n" WRITE(51,98) X\n" 98 FORMAT(I12,4(1X,1PG12.5))')
+    assert walk(model, "X") == [2]

@@ -79,6 +79,8 @@ def blamed(read, text):
         ("$MIX ;!\nNSPOP = 2\nP(1) = 1", "does not assign P(2)"),
         ("$INFN\nIF (ICALL.EQ.1) WT = 1 ;!", "Changing WT before the run"),
         ("$PK\nIF (ICALL.EQ.1) X = 1 ;!\nS1 = X", "Assigning X before the run"),
+        ("$PK\nIF (NEWIND.EQ.0) X = 1 ;!\nS1 = X", "Keeping X from NEWIND.EQ.0"),
+        ("$EST METHOD=CHAIN ;!\n$EST METHOD=1 MAXEVAL=0", "CHAIN with no search"),
         ("$PK\nX = SEX ;!", "SEX is not defined"),
         ("$PK\nX = AGE ;!", "Remove its DROP"),
         *((f"$PK\nX = {item} ;!", f"{item} does not exist") for item in ("THETA(2)", "ETA(0)", "A(3)", "THETA(1.5)")),
