@@ -42,7 +42,8 @@ class Layout:
     interval_divisor: float = 1.0  # for II
     time_decimals: int | None = None  # NM-TRAN rounds the times that it divides
     interval_decimals: int | None = None
-    renamed: tuple[tuple[str, str], ...] = ()  # without fields: (the model's name for a column, the header's)
+    renamed: tuple[tuple[str, str], ...] = ()  # (the model's name for a column, the header's)
+    lloq: float | None = None  # for a DV such as BLQ, where no column LLOQ has the limit
     exclude: tuple[Rule, ...] = ()  # a record that meets any is left out
     required: tuple[Rule, ...] = ()  # a kept record that fails one is a fault, which its text words
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pkcore.data.layout import DATE_ITEMS, EVENT_ITEMS, RESERVED, Field, Layout
 from pkcore.data.table import Table
 from pkcore.errors import InputError
+from pkcore.text import suggestion
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,15 @@ def by_position(table: Table, layout: Layout, findings: list[str]) -> list[Item]
 
 def by_header(table: Table, layout: Layout) -> list[Item]:
     """For a model that does not list its columns."""
-    items = []
-    for name, heading in layout.renamed:
-        if (position := _position(table, heading)) is None:
-            raise InputError(f"There is no column {heading}, which the model reads as {name}.", table.source)
-        items.append(Item(Field(name, heading if heading not in RESERVED else None), position, declared=False))
+    items = _renamed(table, layout)
     return items + _further(table, items)
 
 
 def by_name(table: Table, layout: Layout, own_header: Sequence[str], findings: list[str]) -> list[Item]:
     """A header may use the names of $INPUT, or those of the file that $DATA names."""
+    items = _renamed(table, layout)
+    found, claimed_places = [item.field for item in items], {item.position for item in items}
+    table = replace(table, header=tuple("" if i in claimed_places else name for i, name in enumerate(table.header)))
     fields, header = layout.fields, table.header
     as_input = [None if field.dropped and field.name in ("DROP", "SKIP") else _find(table, field) for field in fields]
     as_own = [_same_place(header, own_header, position) for position in range(len(fields))]
@@ -60,8 +60,9 @@ def by_name(table: Table, layout: Layout, own_header: Sequence[str], findings: l
     lead = sum(name in own_header for name in header) - sum(name in input_names for name in header)
     if lead == 0:
         lead = (header == tuple(own_header)) or -(as_input == list(range(len(fields))))
-    items = []
     for field, named, own in zip(fields, as_input, as_own, strict=True):
+        if field in found:
+            continue
         if lead == 0 and not field.dropped and None not in (named, own) and named != own:
             raise InputError(
                 f"{field.name} could be column {header[named or 0]}, as in $INPUT, or {header[own or 0]}, as in the "
@@ -91,6 +92,18 @@ def usable(items: Sequence[Item]) -> Iterator[tuple[Item, Item]]:
             yield item, replace(item, declared=False)
 
 
+def _renamed(table: Table, layout: Layout) -> list[Item]:
+    items = []
+    for name, heading in layout.renamed:
+        if heading not in table.header:
+            cause = f"There is no column {heading} to read as {name}.{suggestion(heading, table.header)}"
+            raise InputError(cause, table.source)
+        fields = sorted((f for f in layout.fields if name in names_of(f)), key=lambda field: field.dropped)
+        synonym = None if heading in RESERVED or layout.fields else heading
+        items.append(Item(fields[0] if fields else Field(name, synonym), table.header.index(heading), bool(fields)))
+    return items
+
+
 def _further(table: Table, items: Sequence[Item]) -> list[Item]:
     positions, names = {item.position for item in items}, {name for item in items for name in item.names}
     return [
@@ -102,10 +115,6 @@ def _further(table: Table, items: Sequence[Item]) -> list[Item]:
 
 def _find(table: Table, field: Field) -> int | None:
     return next((table.header.index(name) for name in names_of(field) if name in table.header), None)
-
-
-def _position(table: Table, name: str) -> int | None:
-    return _find(table, Field(name))
 
 
 def _same_place(header: Sequence[str], own_header: Sequence[str], position: int) -> int | None:

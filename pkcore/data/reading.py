@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pkcore.arrays import Floats, Mask
-from pkcore.data import events, matching
+from pkcore.data import events, limits, matching
 from pkcore.data.cells import Cells
 from pkcore.data.dataset import Dataset, new_individual
 from pkcore.data.filters import Selection
 from pkcore.data.layout import DATE_ITEMS, EVENT_ITEMS, RESERVED, Layout
 from pkcore.data.matching import Item
 from pkcore.data.problems import Problems
-from pkcore.data.table import Table, read_header, read_table
+from pkcore.data.table import Table, column_name, read_header, read_table
 from pkcore.data.values import Converter, elapsed, has_clock, translated
 from pkcore.errors import InputError
 from pkcore.model import graph
@@ -30,14 +31,27 @@ if TYPE_CHECKING:
 BINARY_SUFFIXES = (".parquet", ".xpt", ".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_data(model: Model, source: str | os.PathLike[str] | DataFrame | None = None) -> Dataset:
-    """The records of `source`, or of the model's own file, that the model's filters keep."""
-    layout = model.layout
+def read_data(
+    model: Model,
+    source: str | os.PathLike[str] | DataFrame | None = None,
+    *,
+    rename: Mapping[str, str] | None = None,
+    lloq: float | None = None,
+) -> Dataset:
+    """The records of `source`, or of the model's own file, that the model's filters keep.
+
+    `rename` gives the heading for each of the model's names. `lloq` is the limit for a DV such as BLQ.
+    """
+    renamed = dict(model.layout.renamed) | {column_name(a): column_name(b) for a, b in (rename or {}).items()}
+    layout = replace(model.layout, renamed=tuple(renamed.items()), lloq=model.layout.lloq if lloq is None else lloq)
     table, own_file = _table(layout, layout.path if source is None else source)
     problems = Problems(table.source, table.unit, table.lines)
     items = _items(table, layout, own_file, problems.findings)
     blank = Cells([""], np.zeros(len(table.lines), np.int64))
     cells = {item: table.columns[item.position] if item.position < len(table.columns) else blank for item in items}
+    read = {leaf.key for leaf in graph.leaves([*model.expressions, *(r.test for r in layout.required)], "column")}
+    cells |= limits.flags(cells, layout, read)
+    items = list(cells)
 
     named = {name: cells[item] for item in sorted(items, key=lambda i: not i.field.dropped) for name in item.names}
     selection = Selection(named, layout, table.notation, problems, own_file)
@@ -45,7 +59,6 @@ def read_data(model: Model, source: str | os.PathLike[str] | DataFrame | None = 
     _check_shape(table, selection.kept, own_file, problems)
     problems.lines = table.lines[selection.kept]
 
-    read = {leaf.key for leaf in graph.leaves([*model.expressions, *(r.test for r in layout.required)], "column")}
     usable = {item: cells[origin].take(selection.kept) for origin, item in matching.usable(items)}
     _check_present(model, table, usable, read, own_file)
     exclusions = ({"#": table.commented} if table.commented else {}) | selection.exclusions
@@ -65,7 +78,8 @@ def _table(layout: Layout, source: str | os.PathLike[str] | DataFrame | None) ->
         from pkcore.data.frames import binary_table
 
         return binary_table(path, layout), False
-    own_file = bool(layout.fields) and layout.path is not None and path.resolve() == layout.path.resolve()
+    by_position = bool(layout.fields) and not layout.renamed
+    own_file = by_position and layout.path is not None and path.resolve() == layout.path.resolve()
     return read_table(path, layout, own_file), own_file
 
 
@@ -76,7 +90,7 @@ def _items(table: Table, layout: Layout, own_file: bool, findings: list[str]) ->
         if not layout.fields:
             return matching.by_header(table, layout)
         return matching.by_name(table, layout, _own_header(layout), findings)
-    if not layout.fields or table.lines[0] > 1:
+    if not layout.fields or layout.renamed or table.lines[0] > 1:
         raise InputError("No header names the columns. Add one, with ID, TIME and DV among its names.", table.source)
     findings.append("The file has no header, so its columns were taken in the order of $INPUT.")
     return matching.by_position(table, layout, findings)
@@ -141,19 +155,23 @@ def _dataset(
     fields = (*model.layout.fields, *(item.field for item in items))
     synonyms = frozenset((f.name, f.synonym) for f in fields if f.synonym and not f.dropped and f.name in columns)
     columns |= {synonym: columns[name] for name, synonym in sorted(synonyms)}
-
-    events.check_mdv(columns, problems)
-    if model.system:
-        events.check_events(columns, given, starts, model.system, problems)
-    elif "MDV" not in given:
-        events.note_observed_events(columns, problems)
-    for rule in model.layout.required:
-        problems.fault(np.broadcast_to(graph.evaluate(rule.test, lambda leaf: columns[leaf.key]) == 0, size), rule.text)
-    problems.stop_at_faults()
-    _note_oddities(items, columns, first, read, convert)
     labels = tuple(cells["ID"][start] for start in starts[:-1]) if text_ids else ()
-    findings = tuple(problems.findings)
-    return Dataset(columns, starts, problems.lines, problems.source, exclusions, findings, labels, synonyms)
+    data = Dataset(columns, starts, problems.lines, problems.source, exclusions, labels=labels, synonyms=synonyms)
+    data = limits.censored(model, data, cells, convert)
+    _check_records(model, data, given, problems)
+    _note_oddities(items, data.columns, first, read, convert)
+    return replace(data, findings=tuple(problems.findings))
+
+
+def _check_records(model: Model, data: Dataset, given: Collection[str], problems: Problems) -> None:
+    events.check_mdv(data.columns, problems)
+    if model.system:
+        events.check_events(data.columns, given, data.starts, model.system, problems)
+    elif "MDV" not in given:
+        events.note_observed_events(data.columns, problems)
+    for rule in model.layout.required:
+        problems.fault(data.values(rule.test) == 0, rule.text)
+    problems.stop_at_faults()
 
 
 def _numbers(model: Model, items: Mapping[Item, Cells], read: set[str], convert: Converter) -> dict[str, Floats]:
@@ -162,6 +180,8 @@ def _numbers(model: Model, items: Mapping[Item, Cells], read: set[str], convert:
         name = item.field.name
         if name == "CMT" and model.system:
             columns[name] = convert.compartments(cells, [c.name for c in model.system.compartments])
+        elif name == "DV":
+            columns[name] = convert.numbers(name, limits.without_marks(cells))
         elif name == "ID":
             continue
         elif not read.isdisjoint(item.names) or (name not in DATE_ITEMS and (item.declared or name in RESERVED)):

@@ -67,8 +67,6 @@ class Converter:
         return days
 
     def _remedy(self, name: str, text: str) -> str:
-        if name == "DV" and text.upper().startswith(("<", "BLQ", "BQL", "BLOQ", "LLOQ", "LOQ")):
-            return "Put the limit in DV and flag the record in another column, for a filter or the model to use."
         if name == "ID":
             return "IDs must be all numbers or all text."
         if any(map(str.isdigit, text)) and ("," in text or ("." in text and self.notation.decimal == ",")):

@@ -46,7 +46,8 @@ class Study:
     @once
     def dataset(self, model: str, data: str, /) -> pkcore.Dataset:
         """Every data set is read by the model's layout and filters."""
-        parts = [pkcore.read_data(self.stated_model(model), file) for file in self.data_files(model, data)]
+        options = self.settings.data[data].model_dump(exclude={"file"}) if data != INTERNAL else {}
+        parts = [pkcore.read_data(self.stated_model(model), file, **options) for file in self.data_files(model, data)]
         return parts[0] if len(parts) == 1 else pkcore.concatenate(parts)
 
     def data_files(self, model: str, data: str) -> list[Path]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from pkcore.data.layout import Condition, Layout, Rule
+from pkcore.data.table import column_name
 from pkcore.formats.expressions import parse_expression, syntax_tree
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import Scope
@@ -14,7 +15,7 @@ _ON_TEXT: dict[type[ast.AST], Literal["==", "!="]] = {ast.Eq: "==", ast.NotEq: "
 
 
 def read_layout(data: Section, folder: Path, scope: Scope) -> Layout:
-    data.only("file", "columns", "rename", "exclude")
+    data.only("file", "columns", "rename", "exclude", "lloq")
     for name in data.texts("columns"):
         scope.declare(name, graph.column(name.strip().upper()), data, "columns")
     renamed = data.section("rename")
@@ -26,7 +27,8 @@ def read_layout(data: Section, folder: Path, scope: Scope) -> Layout:
         folder / data.text("file").strip().replace("\\", "/") if "file" in data else None,
         ignore=tuple(each for each in filters if isinstance(each, Condition)),
         exclude=tuple(each for each in filters if isinstance(each, Rule)),
-        renamed=tuple((name.upper(), renamed.text(name).strip().upper()) for name in renamed),
+        renamed=tuple((column_name(name), column_name(renamed.text(name))) for name in renamed),
+        lloq=data.number("lloq") if "lloq" in data else None,
     )
 
 

@@ -47,7 +47,7 @@ def test_fortran_numbers(read):
     assert any("2-1" in finding for finding in data.findings)
 
 
-@pytest.mark.parametrize("text", ["abc", "inf", "1e999", "1_0", "1.2.3", "<0.1"])
+@pytest.mark.parametrize("text", ["abc", "inf", "1e999", "1_0", "1.2.3", ">0.1"])
 def test_other_text_is_a_fault(read, text):
     with pytest.raises(InputError, match=r"Line 2: DV is .* not a number"):
         read(f"1,0,5,0\n1,1,0,{text}\n", PLAIN)

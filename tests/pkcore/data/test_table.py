@@ -57,7 +57,7 @@ def test_encodings_and_compression(model_of, saved, tmp_path):
         (FORMS["decimal commas"].replace("1250", "1.250"), "none between thousands"),
         (CLEAN.replace("2.25", "2,25"), "6 fields and the header 5"),
         (CLEAN.replace("2.25", "2-3"), "not a number"),
-        (CLEAN.replace("2.25", "<LLOQ"), "Put the limit in DV"),
+        (CLEAN.replace("2.25", "<LLOQ"), "no limit is known"),
         (FORMS["blanks"].replace(" . ", " "), "4 fields and the header 5"),
         (CLEAN.replace("WT", "DV"), "Several columns are named DV"),
         (CLEAN.replace("70.5\n", '"70.5\n', 1), "quotation mark"),
@@ -130,3 +130,12 @@ def test_filters_and_comment_marks_hold_in_a_frame(model_of):
     assert data.exclusions == {"IGNORE=C": 1, "f": 1}
     with pytest.raises(InputError, match="no column BLQ for the model's filter"):
         read_data(model, frame.drop(columns="blq"))
+
+
+@pytest.mark.parametrize("fields", ["", INPUT])
+def test_a_map_names_other_columns_and_outranks_the_header(model_of, saved, fields):
+    other = saved("Subject,TIME,AMT,DV,Conc (mg/L),Mass\n1,0,1250,9,.,70.5\n1,0.5,.,9,2.25,70.5\n2,0,100,9,.,61\n")
+    model = model_of(CLEAN, fields, ["WT"], comment="@")
+    assert essentials(read_data(model, other, rename={"id": "subject", "DV": "Conc (mg/L)", "WT": "Mass"})) == EXPECTED
+    with pytest.raises(InputError, match=r'no column MAS to read as WT\. Did you mean "MASS"'):
+        read_data(model, other, rename={"WT": "Mas"})
