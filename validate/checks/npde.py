@@ -9,13 +9,15 @@ from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks.base import P_GLOBAL
+from validate.checks.references import KREKELS
 from validate.results.figures import Axis, Band, Figure, Guide, Line, Panel, Points, histogram
 from validate.results.tables import Table
 from validate.statistics import classic
-from validate.statistics.npde import Decorrelation, exchangeable_npde, npd, npde
+from validate.statistics.npde import Decorrelation, exchangeable_npde, impute, npd, npde
 from validate.study.analytes import Analyte
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.censoring import censoring
 from validate.study.memo import once
 from validate.wording import count
 
@@ -23,6 +25,8 @@ from validate.wording import count
 @dataclass(frozen=True, eq=False)
 class _Errors:
     rows: Mask  # the observations that the other fields cover
+    censored: Mask
+    observed: Floats  # imputed where censored
     mean: Floats  # of the simulations
     npd: Floats
     npde: Floats
@@ -36,10 +40,14 @@ class Npde(SimulationCheck):
 
     title = "Normalised prediction distribution errors"
     question = "Do the observations look like data simulated from the model?"
+    references = (KREKELS,)
     metrics = {
         "mean": Metric("mean NPDE", p_value="p_mean"),
         "variance": Metric("variance of the NPDE", p_value="p_variance"),
         "non_normality": Metric("departure from normality, 1 - W", p_value="p_normality", two_sided=False),
+        "npd_mean": Metric("mean NPD, which are not decorrelated"),
+        "npd_variance": Metric("variance of the NPD"),
+        "n_censored": Metric("number of censored observations, imputed"),
         "p_mean": Metric("calibrated p-value of the mean", explained_by="mean"),
         "p_variance": Metric("calibrated p-value of the variance", explained_by="variance"),
         "p_normality": Metric("calibrated p-value of normality", explained_by="non_normality"),
@@ -66,8 +74,9 @@ class Npde(SimulationCheck):
             "scores of their ranks among the simulations. Under the model these have mean 0 and variance 1, and are "
             "normal (W is the Shapiro-Wilk statistic). The classic tests take them to be independent, which they are "
             "not, and so reject true models too often. The calibrated p-values compare each statistic with its "
-            "values in the simulated data sets; the global one is adjusted for all statistics, analytes and strata "
-            "of this check."
+            "values in the simulated data sets; the global one is adjusted for all the calibrated checks of this "
+            "model. Any value below a limit of quantification, observed or simulated, was replaced by a random draw "
+            "from the simulations below that limit."
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
@@ -77,13 +86,16 @@ class Npde(SimulationCheck):
         if len(sample) < 3:
             raise ComputationError("NPDE need at least 3 observations whose simulations vary.")
         constant = cell.n_observations - len(sample)
-        whole = cell.stratum is None
+        whole, tests = cell.stratum is None, classic_tests(sample)
         return Measurement(
             metrics={
                 "mean": sample.mean(),
                 "variance": sample.var(ddof=1),
                 "non_normality": 1 - float(classic.shapiro_wilk(sample)),
-                **classic_tests(sample),
+                "npd_mean": errors.npd[chosen].mean(),
+                "npd_variance": errors.npd[chosen].var(ddof=1),
+                "n_censored": int(errors.censored[chosen].sum()),
+                **tests,
             },
             replicated={
                 "mean": exchangeable.mean(axis=1),
@@ -92,7 +104,7 @@ class Npde(SimulationCheck):
                 "non_normality": 1 - np.nan_to_num(classic.shapiro_wilk(exchangeable), posinf=0),
             },
             tables=[_listing(case, errors)] if whole else [],
-            figures=[_figure(case, cell, errors, chosen, exchangeable)],
+            figures=[_figure(case, cell, errors, chosen, exchangeable, tests)],
             notes=[f"Left out: {count(constant, 'observation')} whose simulations do not vary."] if constant else [],
         )
 
@@ -109,16 +121,22 @@ def classic_tests(sample: Floats) -> dict[str, float]:
 
 @once
 def _errors(case: Case, analyte: Analyte, simulations: int, method: Decorrelation) -> _Errors:
-    case.require_continuous(analyte)
+    found = censoring(case, analyte)
     simulated = case.simulated(simulations, analyte.rows)
     rows = analyte.rows.copy()
     rows[rows] = varies = np.ptp(simulated, axis=1) > 0  # not so before the first dose, if the error is proportional
     observed, simulated, subjects = case.column("DV")[rows], simulated[varies], case.subject[rows]
     if not rows.any():
         raise ComputationError("The simulations do not vary. NPDE need a model with random effects.")
+    mean, censored = simulated.mean(axis=1), found.censored[rows]
+    if np.isfinite(found.limit[rows]).any():
+        generator = case.generator("censored", analyte.name)
+        observed, simulated = impute(observed, simulated, censored, found.limit[rows], generator)
     return _Errors(
         rows,
-        simulated.mean(axis=1),
+        censored,
+        observed,
+        mean,
         npd(observed, simulated),
         npde(observed, simulated, subjects, method),
         exchangeable_npde(observed, simulated, subjects, method),
@@ -126,27 +144,48 @@ def _errors(case: Case, analyte: Analyte, simulations: int, method: Decorrelatio
 
 
 def _listing(case: Case, errors: _Errors) -> Table:
-    results = {"EPRED": errors.mean, "NPD": errors.npd, "NPDE": errors.npde}
+    results = {"censored": errors.censored, "EPRED": errors.mean, "NPD": errors.npd, "NPDE": errors.npde}
     caption = "Each observation, with the mean of its simulations (EPRED)."
     return Table.of("observations", caption, case.identify(errors.rows) | results, listing=True)
 
 
-def _figure(case: Case, cell: Cell, errors: _Errors, chosen: Mask, exchangeable: Floats) -> Figure:
-    sample, axis = errors.npde[chosen], Axis(label="NPDE")
-    grid = np.linspace(-3.5, 3.5, 71)
-    normal = Line(x=grid, y=np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), series=1, label="Standard normal")
-    guides = [Guide(y=0), Guide(y=-1.96, dashed=True), Guide(y=1.96, dashed=True)]
-    logged = case.log_scale()[cell.rows].any()
-    predicted = Axis(label="Mean simulated logarithm" if logged else cell.analyte.labelled("Mean of the simulations"))
+def _figure(
+    case: Case, cell: Cell, errors: _Errors, chosen: Mask, exchangeable: Floats, tests: dict[str, float]
+) -> Figure:
+    sample, censored = errors.npde[chosen], errors.censored[chosen]
     times = case.column("TIME")[errors.rows][chosen]
-    panels = [
-        Panel(x=axis, y=Axis(label="Density"), layers=[histogram(sample, density=True), normal]),
-        _quantile_panel(sample, exchangeable[1:]),
-        Panel(x=Axis(label="Time"), y=axis, layers=[Points(x=times, y=sample), *guides]),
-        Panel(x=predicted, y=axis, layers=[Points(x=errors.mean[chosen], y=sample), *guides]),
-    ]
-    caption = "The distribution of the NPDE, and their course. About 95% should lie between the dashed lines."
-    return Figure(name="diagnostics", caption=caption, panels=panels)
+
+    def course(x: Axis, at: Floats, name: str = "NPDE", scores: Floats = sample) -> Panel:
+        imputed = [Points(x=at[censored], y=scores[censored], series=1, label="Censored")] if censored.any() else []
+        guides = [Guide(y=0), Guide(y=-1.96, dashed=True), Guide(y=1.96, dashed=True)]
+        measured = Points(x=at[~censored], y=scores[~censored])
+        return Panel(x=x, y=Axis(label=name), layers=[measured, *imputed, *guides])
+
+    def by_value(label: str, values: Floats) -> Panel:
+        natural = case.concentrations(values, errors.rows)[chosen]
+        return course(Axis.spanning(cell.analyte.labelled(label), natural), natural)
+
+    panels = [_histogram(sample, tests), course(Axis(label="Time"), times), by_value("Simulated mean", errors.mean)]
+    caption = (
+        "The distribution of the NPDE (* classic p below 0.05), and their course. About 95% should lie between the "
+        "dashed lines."
+    )
+    if cell.stratum is None:
+        panels += [
+            _quantile_panel(sample, exchangeable[1:]),
+            course(Axis(label="Time"), times, "NPD", errors.npd[chosen]),
+            by_value("Observation", errors.observed),
+        ]
+        caption += " They rise with the observation even under a true model."
+    return Figure(name="diagnostics", caption=caption, panels=panels, columns=3)
+
+
+def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:
+    grid, moments = np.linspace(-3.5, 3.5, 71), {"mean": sample.mean(), "variance": sample.var(ddof=1)}
+    normal = Line(x=grid, y=np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), series=1, label="Standard normal")
+    note = ", ".join(f"{name} {v:.2f}{'*' * (tests[f'p_{name}_classic'] < 0.05)}" for name, v in moments.items())
+    layers = [histogram(sample, density=True), normal]
+    return Panel(x=Axis(label="NPDE"), y=Axis(label="Density"), layers=list(layers), note=note)
 
 
 def _quantile_panel(sample: Floats, replicates: Floats) -> Panel:

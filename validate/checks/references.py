@@ -16,3 +16,7 @@ DOSNE = (
     "Dosne AG et al. 2017. An automated sampling importance resampling procedure for estimating parameter "
     "uncertainty. J Pharmacokinet Pharmacodyn 44:509-520."
 )
+KREKELS = (
+    "Krekels EHJ et al. 2011. Systematic evaluation of the descriptive and predictive performance of paediatric "
+    "morphine population models. Pharm Res 28:797-811."
+)

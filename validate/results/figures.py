@@ -134,6 +134,13 @@ class Axis(Record):
     log: bool = False
     categories: list[str] = []  # names for the positions 0, 1, 2, ...
 
+    @classmethod
+    def spanning(cls, label: str, *values: Floats) -> "Axis":
+        """Logarithmic if the values are positive and cover more than two powers of ten."""
+        together = np.concatenate(values)
+        least, most = np.fmin.reduce(together), np.fmax.reduce(together)
+        return cls(label=label, log=bool(least > 0 and most > 100 * least))
+
 
 class Panel(Record):
     title: str | None = None

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from pkcore.arrays import Floats, Ints
+from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError
 
 Decorrelation = Literal["cholesky", "symmetric"]
@@ -80,3 +80,19 @@ def _scores_of_shares(replicates: int) -> Floats:
     # The standard library's quantiles round as R's do, which decides the ties in the Wilcoxon test.
     shares = np.clip(np.arange(replicates + 1) / replicates, 1 / (2 * replicates), 1 - 1 / (2 * replicates))
     return np.array([NormalDist().inv_cdf(share) for share in shares.tolist()])
+
+
+def impute(
+    observed: Floats, simulated: Floats, censored: Mask, limit: Floats, generator: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The cdf method of Nguyen and others (2012): a value below the limit is redrawn from the simulations below it.
+
+    Simulated values are redrawn too, so that they lose the same correlation as the censored observations.
+    """
+    observed, simulated = np.where(censored, limit, observed), simulated.copy()
+    below = simulated < limit[:, None]
+    for row in np.flatnonzero(below.any(axis=1)):
+        simulated[row, below[row]] = pool = generator.permutation(simulated[row, below[row]])
+        if censored[row]:
+            observed[row] = np.quantile(pool, generator.random())
+    return observed, simulated

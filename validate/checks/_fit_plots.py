@@ -1,0 +1,134 @@
+"""The figures of the goodness-of-fit check."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pkcore.arrays import Floats, Mask
+from validate.results.figures import Axis, Figure, Guide, Layer, Line, Panel, Points, histogram
+from validate.statistics.smoothing import loess
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.censoring import censoring
+from validate.study.memo import once
+from validate.study.replicates import evaluate_replicates
+from validate.wording import number
+
+MIRRORS = 2
+
+
+class Plots:
+    """The figures of one cell. Censored values are not drawn."""
+
+    def __init__(self, case: Case, cell: Cell, symbols: str | None = None) -> None:
+        found = censoring(case, cell.analyte)
+        self.case, self.cell, self.limit = case, cell, found.limit
+        self.observed = np.where(found.censored, np.nan, case.column("DV"))
+        self.groups: dict[str | None, Mask] = dict(case.strata(symbols).items()) if symbols else {}
+        self.groups[None] = ~np.any([np.zeros_like(cell.rows), *self.groups.values()], axis=0)
+
+    def figures(self, simulations: int, individuals: int) -> Iterator[Figure]:
+        caption = "Observations against population and individual predictions."
+        if self.cell.stratum:
+            yield Figure(name="predictions", caption=caption, panels=[self.population(), self._individual()])
+            return
+        mirrors = zip(self._mirrors(simulations), _mirrored_individuals(self.case, simulations), strict=True)
+        panels = [*self._population_row(simulations), self._individual()]
+        panels += [self._agreement("Individual prediction", ipred, values, title) for (title, values), ipred in mirrors]
+        caption += " The mirror plots show simulated data, and so the pattern to expect of a true model."
+        yield Figure(name="predictions", caption=caption, panels=panels, columns=1 + MIRRORS)
+        yield self._residuals()
+        if panels := self._subjects(individuals):
+            caption = "Subjects spread evenly from the best fit to the worst. Lines join the sampling times."
+            yield Figure(name="individuals", caption=caption, panels=panels, columns=3)
+
+    def population_only(self, simulations: int) -> Figure:
+        caption = "Observations, and simulated data, against the population predictions."
+        return Figure(name="predictions", caption=caption, panels=self._population_row(simulations), columns=3)
+
+    def population(self) -> Panel:
+        return self._agreement("Population prediction", self.case.predictions(), self.observed)
+
+    def _population_row(self, simulations: int) -> list[Panel]:
+        predicted = self.case.predictions()
+        mirrors = (self._agreement("Population prediction", predicted, v, t) for t, v in self._mirrors(simulations))
+        return [self.population(), *mirrors]
+
+    def _mirrors(self, simulations: int) -> Iterator[tuple[str, Floats]]:
+        for k, values in enumerate(self.case.simulation(simulations).dv[:, :MIRRORS].T, 1):
+            yield f"Mirror {k}", np.where(values < self.limit, np.nan, values)
+
+    def _individual(self) -> Panel:
+        panel = self._agreement("Individual prediction", self.case.fit().residuals["IPRED"], self.observed)
+        return panel.model_copy(update={"note": self._shrinkage()})
+
+    def _shrinkage(self) -> str | None:
+        fit = self.case.fit()
+        largest = {"eta": fit.eta_shrinkage, "eps": fit.eps_shrinkage}
+        parts = [f"{name} {np.nanmax(v):.0f}%" for name, v in largest.items() if np.isfinite(v).any()]
+        return f"Shrinkage up to: {', '.join(parts)}" if parts else None
+
+    def _natural(self, values: Floats) -> Floats:
+        return self.case.concentrations(values[self.cell.rows], self.cell.rows)
+
+    def _axis(self, label: str) -> Axis:
+        """All the panels of a cell have one scale."""
+        return Axis.spanning(self.cell.analyte.labelled(label), self._natural(self.observed))
+
+    def _agreement(self, label: str, predicted: Floats, observed: Floats, title: str | None = None) -> Panel:
+        x, y = self._axis(label), self._axis("Simulated value" if title else "Observation")
+        layers = self._scatter(self._natural(predicted), self._natural(observed), x.log, y.log)
+        return Panel(title=title, x=x, y=y, layers=[*layers, Guide()])
+
+    def _scatter(self, x: Floats, y: Floats, log_x: bool = False, log_y: bool = False) -> Iterator[Layer]:
+        for series, (label, members) in enumerate(self.groups.items()):
+            if (chosen := members[self.cell.rows]).any():
+                yield Points(x=x[chosen], y=y[chosen], label=label, series=series)
+        grid, curve = loess(np.log(x) if log_x else x, np.log(y) if log_y else y)
+        grid, curve = np.exp(grid) if log_x else grid, np.exp(curve) if log_y else curve
+        yield Line(x=grid, y=curve, series=len(self.groups), label="Loess")
+
+    def _residuals(self) -> Figure:
+        found, rows = self.case.fit().residuals, self.cell.rows
+        cwres, axis = found["CWRES"][rows], Axis(label="CWRES")
+        against = [
+            (Axis(label="Time"), self.case.column("TIME")[rows]),
+            (self._axis("Population prediction"), self._natural(found["PRED"])),
+        ]
+        panels = [Panel(x=x, y=axis, layers=[*self._scatter(at, cwres, x.log), Guide(y=0)]) for x, at in against]
+        x, sizes = self._axis("Individual prediction"), np.abs(found["IWRES"][rows])
+        layers = list(self._scatter(self._natural(found["IPRED"]), sizes, x.log))
+        panels.append(Panel(x=x, y=Axis(label="|IWRES|"), layers=layers, note=self._shrinkage()))
+        if len(known := cwres[np.isfinite(cwres)]) > 1:
+            note = f"mean {number(known.mean(), 2)}, variance {number(known.var(ddof=1), 2)}"
+            panels.append(Panel(x=axis, y=Axis(label="Observations"), layers=[histogram(known)], note=note))
+        return Figure(name="residuals", caption="Conditional and individual weighted residuals.", panels=panels)
+
+    def _subjects(self, shown: int) -> list[Panel]:
+        case, cell, found = self.case, self.cell, self.case.fit().residuals
+        subject, time = case.subject[cell.rows], case.column("TIME")[cell.rows]
+        squares = np.bincount(subject, np.nan_to_num(found["IWRES"][cell.rows]) ** 2) / np.bincount(subject)
+        ranked = cell.subjects[np.argsort(squares[cell.subjects], kind="stable")]
+        observed, population, individual = map(self._natural, (self.observed, case.predictions(), found["IPRED"]))
+        return [
+            Panel(
+                title=f"ID {case.data.label(chosen)}",
+                x=Axis(label="Time"),
+                y=self._axis("Observation"),
+                layers=[
+                    Points(x=time[own], y=observed[own], label="Observed"),
+                    Line(x=time[own], y=individual[own], series=1, label="Individual prediction"),
+                    Line(x=time[own], y=population[own], series=2, dashed=True, label="Population prediction"),
+                ],
+            )
+            for chosen in ranked[np.unique(np.linspace(0, len(ranked) - 1, shown).round().astype(int))]
+            for own in [subject == chosen]
+        ]
+
+
+@once
+def _mirrored_individuals(case: Case, simulations: int) -> Floats:
+    """IPRED, with a row for each mirror. Observations that cannot be simulated stay as they are."""
+    values = case.simulation(simulations).dv[:, :MIRRORS]
+    fits = evaluate_replicates(case, np.where(np.isnan(values), case.column("DV")[:, None], values))
+    return np.concatenate([fit.residuals["IPRED"] for fit in fits]).reshape(MIRRORS, -1)

@@ -1,0 +1,201 @@
+"""Whether the covariate model predicts each subject's own parameters."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+import pkcore
+from pkcore.arrays import Floats
+from pkcore.errors import ComputationError, PkError
+from pkcore.model.graph import Expr, leaves
+from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks.base import P_GLOBAL
+from validate.checks.references import KREKELS, RALPH
+from validate.results.figures import Axis, Figure, Guide, Panel, Points
+from validate.results.tables import Table
+from validate.statistics.accuracy import mean_interval, percent_errors, rmse_interval
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.design import subject_traits
+from validate.study.memo import once
+from validate.study.quantities import default_parameters, first_observations, per_subject, quantity, shrinkage_notes
+from validate.study.replicates import evaluate_replicates
+from validate.suite.schema import Distinct, OneOrMore, Text
+from validate.wording import sentence
+
+Parameters = Annotated[list[Text], OneOrMore, Distinct]  # none: one for each eta
+
+
+@register
+class ParameterError(Check):
+    kind: str = "parameter_error"
+    parameters: Parameters = []
+    covariate: Text | None = None
+    simulations: Annotated[int, Field(ge=50)] = 200
+
+    title = "Parameter error"
+    question = "Does the covariate model predict each subject's own parameters?"
+    references = (KREKELS, RALPH)
+    metrics = {
+        "bias": Metric("mean over-prediction, relative to a true model's", "%", p_value="p_bias"),
+        "mpe": Metric("mean prediction error", "%"),
+        "mpe_low": Metric("lower 95% confidence limit of the MPE", "%"),
+        "mpe_high": Metric("upper 95% confidence limit of the MPE", "%"),
+        "rmse": Metric("root mean squared percent error", "%"),
+        "rmse_low": Metric("lower 95% confidence limit of the percent RMSE", "%"),
+        "rmse_high": Metric("upper 95% confidence limit of the percent RMSE", "%"),
+        "rmse_absolute": Metric("root mean squared error, in the parameter's units"),
+        "p_bias": Metric("calibrated p-value of the MPE", explained_by="bias"),
+        **P_GLOBAL,
+    }
+    defaults = (
+        default("fail", "bias", min=-20, max=25, significance=0.05, reason="Outside the bioequivalence range."),
+        default("warn", "p_global", min=0.05, reason="The errors differ from a true model's beyond chance."),
+    )
+
+    def method(self) -> str:
+        return (
+            "Each subject's population value of a parameter, from the covariates alone, was set against its "
+            "individual (MAP) estimate, both on its first observation. The error is 100 (population - individual) / "
+            "individual, and MPE is its mean. RMSE is given both of these percent errors and in the parameter's "
+            f"units. Variability alone makes the MPE positive, so the same was done in {self.simulations} data sets "
+            "simulated from the model; the bias is relative to their median."
+        )
+
+    def cells(self, case: Case) -> list[Cell]:
+        """A parameter takes the place of the analyte, so that each gets its own verdicts."""
+        names, cells = self.parameters or default_parameters(case), case.subject_cells(self.by)
+        for text in filter(None, [*names, self.covariate]):
+            quantity(case, text)
+        named = [replace(cell, analyte=replace(cell.analyte, name=name)) for name in names for cell in cells]
+        return named or cells
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        found = subject_values(case, cell)
+        errors = percent_errors(found.population, found.individual)
+        metrics = {
+            **mean_interval(errors).named("mpe"),
+            **rmse_interval(errors).named("rmse"),
+            "rmse_absolute": np.sqrt(np.mean((found.population - found.individual) ** 2)),
+        }
+        whole, replicated = cell.stratum is None, {}
+        notes = shrinkage_notes(case.fit(), found.expression) if whole else []
+        try:
+            simulated = _simulated_errors(case, found.name, self.simulations)[:, cell.subjects]
+        except PkError as error:
+            notes.append(f"What a true model would give is unknown, so write a limit on mpe. {sentence(error)}")
+        else:
+            every = np.vstack([errors, simulated])
+            mpe, rmse = every.mean(axis=1), np.sqrt((every**2).mean(axis=1))
+            replicated = {"bias": percent_errors(100 + mpe, 100 + np.nanmedian(mpe)), "mpe": mpe, "rmse": rmse}
+            metrics["bias"] = replicated["bias"][0]
+        caption = f"Population and individual values of {found.name}."
+        panels = [found.against_covariate(self.covariate), found.agreement()] if whole else []
+        return Measurement(
+            metrics,
+            replicated,
+            tables=[_summary(metrics, len(errors)), *([_listing(found, errors)] if whole else [])],
+            figures=[Figure(name="values", caption=caption, panels=[*filter(None, panels)])] if whole else [],
+            notes=notes,
+            cause=None if replicated else notes[-1],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class SubjectValues:
+    """One parameter, for each subject of a cell."""
+
+    case: Case
+    cell: Cell
+    name: str
+    expression: Expr
+    population: Floats
+    individual: Floats
+
+    def against_covariate(self, covariate: str | None) -> Panel | None:
+        if not (covariate := covariate or self._most_predictive()):
+            return None
+        x = per_subject(self.case.model, self.case.data, quantity(self.case, covariate))[self.cell.subjects]
+        layers = [
+            Points(x=x, y=self.individual, muted=True, label="Individual"),
+            Points(x=x, y=self.population, label="Population"),
+        ]
+        y = Axis.spanning(self.name, self.population, self.individual)
+        return Panel(x=Axis.spanning(covariate, x), y=y, layers=list(layers))
+
+    def agreement(self) -> Panel:
+        x, y = (
+            Axis.spanning(f"{which} {self.name}", self.population, self.individual)
+            for which in ("Individual", "Population")
+        )
+        return Panel(x=x, y=y, layers=[Points(x=self.individual, y=self.population), Guide(label="No error")])
+
+    def _most_predictive(self) -> str | None:
+        """Of the covariates in the parameter, the one that its population values follow most closely."""
+        data = self.case.data
+        records = first_observations(data)[self.cell.subjects]
+        names = [leaf.key for leaf in leaves([self.expression], "column") if leaf.key in subject_traits(data)]
+        closeness = {name: abs(np.corrcoef(data.columns[name][records], self.population)[0, 1]) for name in names}
+        return max(closeness, key=lambda name: np.nan_to_num(closeness[name]), default=None)
+
+
+def subject_values(case: Case, cell: Cell) -> SubjectValues:
+    if (name := cell.analyte.name) is None:
+        raise ComputationError("No parameter of this model varies between subjects. Name some, or remove this check.")
+    population, individual = (values[cell.subjects] for values in _observed_values(case, name))
+    if np.array_equal(population, individual):
+        raise ComputationError(f"No eta acts on {name}, so its individual values are the population's. Choose another.")
+    if not (individual > 0).all():
+        raise ComputationError(f"Percent errors need {name} above zero. If it is a logarithm, name exp({name}).")
+    return SubjectValues(case, cell, name, quantity(case, name), population, individual)
+
+
+def _values(case: Case, fit: pkcore.Fit, name: str) -> Floats:
+    """A row of population values, and one of individual values. In a mixture, both are in the subject's class."""
+    columns, records = {"value": quantity(case, name)}, first_observations(fit.data)
+    runs = (
+        pkcore.predict(
+            fit.model, fit.data, columns, etas=etas, subpopulation=fit.subpopulation, threads=case.study.threads
+        )
+        for etas in (None, fit.etas)
+    )
+    return np.array([run["value"][records] for run in runs])
+
+
+@once
+def _observed_values(case: Case, name: str) -> Floats:
+    return _values(case, case.fit(), name)
+
+
+@once
+def _simulated_fits(case: Case, simulations: int) -> list[pkcore.Fit]:
+    values = case.simulation(simulations).dv
+    if np.isnan(values).any():
+        raise ComputationError("Some observations have only a likelihood, so the data cannot be simulated.")
+    return evaluate_replicates(case, values)
+
+
+@once
+def _simulated_errors(case: Case, name: str, simulations: int) -> Floats:
+    """Replicates x subjects."""
+    population, individual = np.hstack([_values(case, fit, name) for fit in _simulated_fits(case, simulations)])
+    return percent_errors(population, individual).reshape(simulations, -1)
+
+
+def _summary(metrics: dict[str, float], subjects: int) -> Table:
+    headings = {"mpe": "MPE (%)", "mpe_low": "95% CI from", "mpe_high": "to", "rmse": "RMSE (%)"}
+    headings["rmse_absolute"] = "RMSE (own units)"
+    columns = {"subjects": [subjects]} | {heading: [metrics[name]] for name, heading in headings.items()}
+    return Table.of("accuracy", "Bias and imprecision of the population values.", columns)
+
+
+def _listing(found: SubjectValues, errors: Floats) -> Table:
+    columns = {
+        "ID": map(found.case.data.label, found.cell.subjects),
+        "population": found.population,
+        "individual": found.individual,
+        "error (%)": errors,
+    }
+    return Table.of("subjects", "Each subject's values.", columns, listing=True)

@@ -1,0 +1,80 @@
+"""How far the individual estimates are drawn towards the population's."""
+
+import numpy as np
+
+import pkcore
+from pkcore.arrays import Floats, Ints
+from pkcore.errors import ComputationError
+from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks.references import KREKELS
+from validate.results.figures import Axis, Figure, Line, Panel, histogram
+from validate.results.tables import Table
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.study.quantities import HIGH_SHRINKAGE
+
+
+@register
+class Shrinkage(Check):
+    kind: str = "shrinkage"
+
+    title = "Shrinkage"
+    question = "Do the data say enough about each subject for individual estimates to be trusted?"
+    references = (KREKELS,)
+    metrics = {
+        "max_eta_shrinkage": Metric("largest eta shrinkage", "%", optional=True),
+        "max_eps_shrinkage": Metric("largest epsilon shrinkage", "%", optional=True),
+    }
+    defaults = tuple(
+        default("warn", name, max=HIGH_SHRINKAGE, reason="Beyond this, plots of individual estimates can mislead.")
+        for name in metrics
+    )
+
+    def method(self) -> str:
+        return (
+            "Eta shrinkage is 100 (1 - SD of the subjects' estimates / SD in the model), and epsilon shrinkage is "
+            "100 (1 - root mean square of IWRES), as in NONMEM. High shrinkage is no fault of the model: it means "
+            "that the data say little about each subject."
+        )
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        fit, whole = case.fit(), cell.stratum is None
+        if not whole:
+            fit = pkcore.evaluate(case.model, case.data.take(cell.subjects), threads=case.study.threads)
+        names = [f"eta({name})" for name in fit.model.eta_names] + [f"eps({name})" for name in fit.model.eps_names]
+        values = np.concatenate([fit.eta_shrinkage, fit.eps_shrinkage])
+        if np.isnan(values).all():
+            raise ComputationError("No random effect of this model varies, so nothing can shrink. Remove this check.")
+        known = np.flatnonzero(np.isfinite(values))
+        columns = {
+            "random effect": [names[k] for k in known],
+            "shrinkage, SD scale (%)": values[known],
+            "shrinkage, variance scale (%)": 100 * (1 - (1 - values[known] / 100) ** 2),
+        }
+        varying = np.flatnonzero(np.isfinite(fit.eta_shrinkage)) if whole else []
+        panels = [_distribution(fit, k, cell.subjects) for k in varying]
+        caption = "The subjects' estimates of each eta. Shrinkage makes them narrower than the model's distribution."
+        return Measurement(
+            metrics={
+                "max_eta_shrinkage": _largest(fit.eta_shrinkage),
+                "max_eps_shrinkage": _largest(fit.eps_shrinkage),
+            },
+            tables=[Table.of("shrinkage", "Shrinkage of each random effect.", columns)],
+            figures=[Figure(name="etas", caption=caption, panels=panels, columns=3)] if panels else [],
+            cause=f"The highest is that of {names[np.nanargmax(values)]}.",
+        )
+
+
+def _largest(values: Floats) -> float:
+    return float(np.fmax.reduce(values, initial=np.nan))
+
+
+def _distribution(fit: pkcore.Fit, eta: int, subjects: Ints) -> Panel:
+    deviation, z = np.sqrt(fit.estimates.omega[eta, eta]), np.linspace(-3, 3, 61)
+    density = Line(x=z * deviation, y=np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / deviation, series=1, label="Model")
+    return Panel(
+        x=Axis(label=f"eta({fit.model.eta_names[eta]})"),
+        y=Axis(label="Density"),
+        note=f"shrinkage {fit.eta_shrinkage[eta]:.0f}%",
+        layers=[histogram(fit.etas[subjects, eta], density=True), density],
+    )
