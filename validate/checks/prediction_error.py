@@ -189,13 +189,12 @@ def _listings(errors: _Errors) -> list[Table]:
     ]
 
 
-def _axis(label: str, *values: Floats) -> Axis:
-    together = np.concatenate(values)
-    return Axis(label=label, log=bool(together.min() > 0 and together.max() > 100 * together.min()))
-
-
 def _agreement(x_label: str, x: Floats, y_label: str, y: Floats) -> Panel:
-    return Panel(x=_axis(x_label, x, y), y=_axis(y_label, x, y), layers=[Points(x=x, y=y), Guide(label="No error")])
+    return Panel(
+        x=Axis.spanning(x_label, x, y),
+        y=Axis.spanning(y_label, x, y),
+        layers=[Points(x=x, y=y), Guide(label="No error")],
+    )
 
 
 def _figure(errors: _Errors, cell: Cell) -> Figure:
@@ -204,7 +203,7 @@ def _figure(errors: _Errors, cell: Cell) -> Figure:
     panels = [
         Panel(
             x=Axis(label="Time"),
-            y=_axis(cell.analyte.labelled("Concentration"), observed, predicted),
+            y=Axis.spanning(cell.analyte.labelled("Concentration"), observed, predicted),
             layers=[
                 Points(x=time, y=observed, label="Observed"),
                 Points(x=time, y=predicted, label="Predicted", series=1),
@@ -212,6 +211,10 @@ def _figure(errors: _Errors, cell: Cell) -> Figure:
         ),
         _agreement(prediction, predicted, cell.analyte.labelled("Observation"), observed),
         Panel(x=Axis(label="Time"), y=error, layers=[Points(x=time, y=errors.percent[0]), Guide(y=0)]),
-        Panel(x=_axis(prediction, predicted), y=error, layers=[Points(x=predicted, y=errors.percent[0]), Guide(y=0)]),
+        Panel(
+            x=Axis.spanning(prediction, predicted),
+            y=error,
+            layers=[Points(x=predicted, y=errors.percent[0]), Guide(y=0)],
+        ),
     ]
     return Figure(name="errors", caption="Observations and population predictions, and the errors.", panels=panels)
