@@ -92,7 +92,7 @@ class ParameterError(Check):
             replicated = {"bias": percent_errors(100 + mpe, 100 + np.nanmedian(mpe)), "mpe": mpe, "rmse": rmse}
             metrics["bias"] = replicated["bias"][0]
         caption = f"Population and individual values of {found.name}."
-        panels = [found.against_covariate(self.covariate), found.agreement()] if whole else []
+        panels = [found.against_covariate(self.covariate), found.agreement(self.by[:1])] if whole else []
         return Measurement(
             metrics,
             replicated,
@@ -125,12 +125,19 @@ class SubjectValues:
         y = Axis.spanning(self.name, self.population, self.individual)
         return Panel(x=Axis.spanning(covariate, x), y=y, layers=list(layers))
 
-    def agreement(self) -> Panel:
+    def agreement(self, by: list[list[str]]) -> Panel:
+        """Each stratum has its own symbol, drawn over those of all the subjects."""
         x, y = (
             Axis.spanning(f"{which} {self.name}", self.population, self.individual)
             for which in ("Individual", "Population")
         )
-        return Panel(x=x, y=y, layers=[Points(x=self.individual, y=self.population), Guide(label="No error")])
+        strata = [
+            Points(x=self.individual[chosen], y=self.population[chosen], label=cell.stratum, series=series)
+            for series, cell in enumerate(self.case.subject_cells(by)[1:])
+            if (chosen := np.isin(self.cell.subjects, cell.subjects)).any()
+        ]
+        everyone = Points(x=self.individual, y=self.population, muted=bool(strata))
+        return Panel(x=x, y=y, layers=[everyone, *strata, Guide(label="No error")])
 
     def _most_predictive(self) -> str | None:
         """Of the covariates in the parameter, the one that its population values follow most closely."""
