@@ -19,9 +19,9 @@ def percentiles(values: Floats, levels: Sequence[float]) -> Floats:
     columns = np.arange(len(ordered))
     rows = []
     for level in levels:
-        inward = np.floor(min(level, 100 - level) * last / 100 + 0.5 + 1e-9).astype(int)
-        lower, upper = ordered[columns, inward], ordered[columns, np.maximum(last - inward, 0)]
-        rows.append((lower + upper) / 2 if level == 50 else lower if level < 50 else upper)
+        rank = np.floor(level * last / 100 + 0.5 + 1e-9).astype(int)
+        nearest = ordered[columns, rank]
+        rows.append((nearest + ordered[columns, last // 2]) / 2 if level == 50 else nearest)
     return np.array(rows)
 
 
