@@ -7,58 +7,109 @@ import numpy as np
 from pydantic import Field
 
 import pkcore
-from pkcore.arrays import Floats
+from pkcore.arrays import Floats, Ints
+from pkcore.errors import ComputationError
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks.precision import fixed_and_variances, largest_of
+from validate.checks.references import KREKELS
 from validate.results.figures import Axis, Figure, Guide, Panel, histogram
 from validate.results.tables import Table
-from validate.statistics.resampling import Summary, bootstrap_weights, summarise
+from validate.statistics.resampling import Summary, stratified_weights, summarise
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.memo import once
+from validate.suite.schema import Distinct, OneOrMore, StrataName
+
+ENDINGS = {
+    "converged": "Successful: at a minimum",
+    "boundary": "Successful: at a minimum, with a parameter at a bound",
+    "unidentifiable": "Failed: the sample does not determine some parameter",
+    "stalled": "Failed: the search stopped short of a minimum",
+    "failed": "Failed: the objective could not be computed",
+}
 
 
 @register
 class Bootstrap(Check):
     kind: str = "bootstrap"
     samples: Annotated[int, Field(ge=2)] = 200
+    stratify: Annotated[list[StrataName], OneOrMore, Distinct] = []
 
     title = "Bootstrap"
     question = "Would other subjects like these give the same estimates?"
+    references = (KREKELS,)
     metrics = {
         "success_rate": Metric("share of successful refits", "%"),
+        "boundary_rate": Metric("share of refits that end at a bound", "%"),
         "max_bias": Metric("largest absolute bias of a fixed effect", "%"),
         "max_rse": Metric("largest relative standard error of a fixed effect", "%"),
+        "max_bias_random": Metric("largest absolute bias of a variance", "%"),
+        "max_rse_random": Metric("largest relative standard error of a variance", "%"),
     }
     defaults = (default("fail", "success_rate", min=80, reason="A model that often fails to refit is unstable."),)
 
     def method(self) -> str:
+        within = f", within the strata {' and '.join(self.stratify)}," if self.stratify else ""
         return (
-            f"Subjects were drawn with replacement to make {self.samples} data sets of the original size, and the "
-            "model was fitted to each, starting from its estimates. A refit is successful if it ends at a stationary "
-            "point with identifiable parameters. The summary is of the successful refits; bias is their mean less "
-            "the estimate. For a stratum or for external data, the model is first fitted to those subjects."
+            f"Subjects were drawn with replacement{within} to make {self.samples} data sets of the original size, and "
+            "the model was fitted to each, starting from its estimates. A refit is successful if it ends at a "
+            "stationary point with identifiable parameters. The metrics are of the successful refits; bias is their "
+            "mean less the estimate. For a stratum or for external data, the model is first fitted to those subjects."
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
         fit = case.fit_to(cell)
-        weights = bootstrap_weights(fit.data.n_subjects, self.samples, case.generator(self.name, cell.stratum))
-        refits = case.refit(fit, weights, "Bootstrap")
-        values = refits.values[refits.successful]
-        summary = summarise(values)
-        bias = 100 * (summary.mean - fit.values) / np.abs(fit.values)
-        rse = 100 * summary.standard_error / np.abs(summary.mean)
-        fixed = np.array([parameter.kind == "theta" for parameter in fit.model.estimated])
+        if not fit.model.estimated:
+            raise ComputationError("The model estimates no parameter, so there is nothing to refit. Remove this check.")
+        groups = _groups(case, self.stratify)
+        groups = groups if len(groups) == fit.data.n_subjects else groups[cell.subjects]
+        refits = _refits(case, fit, cell.stratum, tuple(groups.tolist()), self.samples)
+        values, endings = refits.values[refits.successful], Counter(map(str, refits.status))
+        summary, (fixed, variances) = summarise(values), fixed_and_variances(fit.model)
+        bias, rse = _relative(fit, summary)
+        tables = [_summary_table("summary", "The successful refits", fit, summary)]
+        if len(values) < self.samples:
+            everything = summarise(refits.values[np.isfinite(refits.values).all(axis=1)])
+            tables.append(_summary_table("summary-of-all", "All refits, with the failed ones", fit, everything))
+        failures = [f"{n} {status}" for status, n in endings.most_common() if not pkcore.Status(status).is_successful]
         return Measurement(
             metrics={
                 "success_rate": 100 * len(values) / self.samples,
-                "max_bias": np.abs(bias[fixed]).max() if fixed.any() else np.nan,
-                "max_rse": rse[fixed].max() if fixed.any() else np.nan,
+                "boundary_rate": 100 * endings["boundary"] / self.samples,
+                "max_bias": largest_of(bias, fixed),
+                "max_rse": largest_of(rse, fixed),
+                "max_bias_random": largest_of(bias, variances),
+                "max_rse_random": largest_of(rse, variances),
             },
-            tables=[_summary_table(fit, summary, bias, rse), _endings_table(refits), _samples_table(fit, refits)],
+            tables=[*tables, _endings_table(endings), _samples_table(fit, refits)],
             figures=[_distributions(fit, values, summary)] if len(values) > 1 else [],
+            cause=f"The refits that failed: {', '.join(failures)}." if failures else None,
         )
 
 
-def _summary_table(fit: pkcore.Fit, summary: Summary, bias: Floats, rse: Floats) -> Table:
+def _groups(case: Case, names: list[str]) -> Ints:
+    """A number for each subject, shared by those that are in just the same strata."""
+    strata = case.subject_cells([[name] for name in names])[1:]
+    members = np.zeros((case.data.n_subjects, 1 + len(strata)), bool)
+    for k, cell in enumerate(strata):
+        members[cell.subjects, k] = True
+    return np.unique(members, axis=0, return_inverse=True)[1].ravel()
+
+
+@once
+def _refits(case: Case, fit: pkcore.Fit, stratum: str | None, groups: tuple[int, ...], samples: int) -> pkcore.Refits:
+    """Checks that ask for the same bootstrap share it."""
+    weights = stratified_weights(np.array(groups), samples, case.generator("bootstrap", stratum))
+    return case.refit(fit, weights, "Bootstrap")
+
+
+def _relative(fit: pkcore.Fit, summary: Summary) -> tuple[Floats, Floats]:
+    """Bias and RSE."""
+    return 100 * (summary.mean - fit.values) / np.abs(fit.values), 100 * summary.standard_error / np.abs(summary.mean)
+
+
+def _summary_table(name: str, which: str, fit: pkcore.Fit, summary: Summary) -> Table:
+    bias, rse = _relative(fit, summary)
     columns = {
         "parameter": [parameter.name for parameter in fit.model.estimated],
         "estimate": fit.values,
@@ -70,12 +121,12 @@ def _summary_table(fit: pkcore.Fit, summary: Summary, bias: Floats, rse: Floats)
         "2.5%": summary.low,
         "97.5%": summary.high,
     }
-    return Table.of("summary", "The successful refits. Omega and sigma are on the variance scale.", columns)
+    return Table.of(name, f"{which}. Omega and sigma are on the variance scale.", columns)
 
 
-def _endings_table(refits: pkcore.Refits) -> Table:
-    endings = Counter(map(str, refits.status))
-    return Table.of("endings", "How the refits ended.", {"status": list(endings), "refits": list(endings.values())})
+def _endings_table(endings: Counter[str]) -> Table:
+    columns = {"status": endings, "meaning": [ENDINGS[status] for status in endings], "refits": endings.values()}
+    return Table.of("endings", "How the refits ended.", columns)
 
 
 def _samples_table(fit: pkcore.Fit, refits: pkcore.Refits) -> Table:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks.references import KREKELS
+from validate.results.figures import Axis, Correlations, Figure, Panel
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
@@ -14,6 +16,7 @@ class Conditioning(Check):
 
     title = "Conditioning"
     question = "Can the data tell the parameters apart?"
+    references = (KREKELS,)
     metrics = {
         "n_parameters": Metric("number of estimated parameters"),
         "condition_number": Metric("condition number"),
@@ -24,7 +27,8 @@ class Conditioning(Check):
     def method(self) -> str:
         return (
             "The condition number is the ratio of the largest to the smallest eigenvalue of the correlation matrix "
-            "of all estimated parameters, as in NONMEM. That of the covariance matrix would depend on the units. "
+            "of all estimated parameters, as in NONMEM. Krekels and others say covariance matrix, but that ratio "
+            "would depend on the units. "
             "For a stratum or for external data, the model is first fitted to those subjects."
         )
 
@@ -35,6 +39,13 @@ class Conditioning(Check):
         correlations = covariance.correlation[first, second]
         order = np.argsort(-np.abs(correlations), kind="stable")
         pairs = {"parameter": names[first[order]], "with": names[second[order]], "correlation": correlations[order]}
+        lower = Correlations(
+            names=list(covariance.names), values=covariance.correlation[np.tril_indices(len(names), -1)]
+        )
+        figure = Figure(
+            name="correlations", caption="The correlations of the estimates.", panels=[Panel(x=Axis(), layers=[lower])]
+        )
+        strongest = " and ".join(names[[first[order[0]], second[order[0]]]]) if len(order) else None
         return Measurement(
             metrics={
                 "n_parameters": len(names),
@@ -51,4 +62,9 @@ class Conditioning(Check):
                     listing=True,
                 ),
             ],
+            figures=[figure] if strongest else [],
+            notes=[]
+            if covariance.form == "sandwich"
+            else [f"The covariance is from the {covariance.form} matrix alone."],
+            cause=strongest and f"The most strongly correlated are {strongest}.",
         )

@@ -184,8 +184,8 @@ def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:
     grid, moments = np.linspace(-3.5, 3.5, 71), {"mean": sample.mean(), "variance": sample.var(ddof=1)}
     normal = Line(x=grid, y=np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), series=1, label="Standard normal")
     note = ", ".join(f"{name} {v:.2f}{'*' * (tests[f'p_{name}_classic'] < 0.05)}" for name, v in moments.items())
-    layers = [histogram(sample, density=True), normal]
-    return Panel(x=Axis(label="NPDE"), y=Axis(label="Density"), layers=list(layers), note=note)
+    bars = histogram(sample, density=True)
+    return Panel(x=Axis(label="NPDE"), y=Axis(label="Density"), layers=[bars, normal], note=note)
 
 
 def _quantile_panel(sample: Floats, replicates: Floats) -> Panel:

@@ -51,7 +51,7 @@ class Shrinkage(Check):
             "shrinkage, SD scale (%)": values[known],
             "shrinkage, variance scale (%)": 100 * (1 - (1 - values[known] / 100) ** 2),
         }
-        varying = np.flatnonzero(np.isfinite(fit.eta_shrinkage)) if whole else []
+        varying = np.flatnonzero(np.isfinite(fit.eta_shrinkage) & whole).tolist()
         panels = [_distribution(fit, k, cell.subjects) for k in varying]
         caption = "The subjects' estimates of each eta. Shrinkage makes them narrower than the model's distribution."
         return Measurement(

@@ -56,7 +56,7 @@ class Item(Application):
 
     @property
     def place(self) -> str:
-        analyte = f", analyte {self.analyte}" if self.analyte else ""
+        analyte = f", for {self.analyte}" if self.analyte else ""
         stratum = f"in stratum {self.stratum}" if self.stratum else "over all subjects"
         return f"model {self.model} on {self.data} data{analyte}, {stratum}"
 

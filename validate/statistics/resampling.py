@@ -4,12 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pkcore.arrays import Floats
+from pkcore.arrays import Floats, Ints
 
 
 def bootstrap_weights(subjects: int, samples: int, generator: np.random.Generator) -> Floats:
     """How often each sample (a row) draws each subject."""
     return generator.multinomial(subjects, np.full(subjects, 1 / subjects), size=samples).astype(float)
+
+
+def stratified_weights(groups: Ints, samples: int, generator: np.random.Generator) -> Floats:
+    """As `bootstrap_weights`, but every sample keeps the size of each group. `groups` numbers each subject's."""
+    weights = np.empty((samples, len(groups)))
+    for group, size in zip(*np.unique(groups, return_counts=True), strict=True):
+        weights[:, groups == group] = bootstrap_weights(size, samples, generator)
+    return weights
 
 
 @dataclass(frozen=True, eq=False)

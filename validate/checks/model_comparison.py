@@ -1,0 +1,193 @@
+"""Models side by side, on the objective and on the six criteria of the paediatric framework."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy import special
+
+from pkcore.errors import ComputationError, PkError
+from pkcore.model.graph import ZERO
+from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks.bootstrap import Bootstrap
+from validate.checks.conditioning import Conditioning
+from validate.checks.goodness_of_fit import GoodnessOfFit
+from validate.checks.npde import Npde
+from validate.checks.parameter_error import ParameterError, Parameters
+from validate.checks.references import KREKELS
+from validate.checks.shrinkage import Shrinkage
+from validate.results.figures import Figure, Panel
+from validate.results.tables import Table
+from validate.study.case import Case
+from validate.study.cell import Cell
+from validate.suite.schema import INTERNAL, Distinct, ModelName, OneOrMore, Text, UnknownKey
+from validate.wording import sentence
+
+SHOWN = {
+    "conditioning": ("n_parameters", "condition_number"),
+    "bootstrap": ("success_rate", "max_bias", "max_rse"),
+    "goodness_of_fit": ("bias",),
+    "shrinkage": ("max_eta_shrinkage", "max_eps_shrinkage"),
+    "npde": ("mean", "variance"),
+    "parameter_error": ("mpe", "rmse"),
+}
+
+
+@register
+class ModelComparison(Check):
+    kind: str = "model_comparison"
+    against: Annotated[list[ModelName], Field(min_length=1), OneOrMore, Distinct]
+    nested: bool = False
+    samples: Annotated[int, Field(ge=2)] = 200
+    simulations: Annotated[int, Field(ge=50)] = 1000
+    parameters: Parameters = []
+    covariate: Text | None = None
+
+    title = "Model comparison"
+    question = "Does another model describe the data better?"
+    references = (KREKELS,)
+    metrics = {
+        "delta_ofv": Metric("objective less the best rival's"),
+        "delta_aic": Metric("AIC less the best rival's"),
+        "delta_bic": Metric("BIC less the best rival's"),
+        "p_likelihood_ratio": Metric("largest p-value of the likelihood-ratio tests", optional=True),
+    }
+    defaults = (
+        default("fail", "delta_aic", max=10, reason="The data then give the model next to no support."),
+        default("warn", "delta_aic", max=2, reason="A rival is somewhat better."),
+    )
+
+    @model_validator(mode="after")
+    def _compares_wholes(self) -> Self:
+        if self.by:
+            raise UnknownKey("by", "models are compared on whole data sets. For strata, give other checks both models")
+        if same := set(self.model) & set(self.against):
+            raise UnknownKey("against", f'model "{same.pop()}" cannot be compared with itself. Name another')
+        return self
+
+    def method(self) -> str:
+        return (
+            "AIC is the objective plus 2 for each estimated parameter, and BIC plus the logarithm of the number of "
+            "observations for each; lower is better. On external data nothing is estimated, so there is no penalty, "
+            "no test, no condition number and no bootstrap. The other figures are those of the checks of the same "
+            f"names, with {self.samples} bootstrap samples and {self.simulations} simulations, and are not judged here."
+        )
+
+    def cases(self, case: Case) -> list[Case]:
+        return [case, *map(case.with_model, self.against)]
+
+    def cells(self, case: Case) -> list[Cell]:
+        for each in self.cases(case):
+            self._parameter_error(each).cells(each)  # refuses an unknown name before any work starts
+        return super().cells(case)
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        cases, internal = self.cases(case), case.data_name == INTERNAL
+        ofv = np.array([_comparable_objective(each, case) for each in cases])
+        sizes = np.array([len(each.model.estimated) for each in cases])
+        penalised = sizes * internal
+        scores = {"ofv": ofv, "aic": ofv + 2 * penalised, "bic": ofv + math.log(cell.n_observations) * penalised}
+        metrics = {f"delta_{name}": values[0] - values[1:].min() for name, values in scores.items()}
+        columns: dict[str, Any] = {"model": [each.model_name for each in cases], "parameters": sizes}
+        columns |= {name.upper(): values for name, values in scores.items()}
+        if self.nested and internal:
+            tests = [likelihood_ratio(*pair) for pair in zip(ofv[1:] - ofv[0], sizes[1:] - sizes[0], strict=True)]
+            metrics["p_likelihood_ratio"], columns["likelihood-ratio p"] = max(tests), [None, *tests]
+        side = _SideBySide([each.model_name for each in cases])
+        for each in cases:
+            for check in self._criteria(each):
+                side.add(check, each)
+        return Measurement(
+            metrics,
+            tables=[Table.of("objectives", "The objective, and its penalised forms.", columns), side.table()],
+            figures=list(side.figures()),
+            notes=[*side.notes, *(caveat for rival in cases[1:] for caveat in rival.caveats())],
+        )
+
+    def _parameter_error(self, case: Case) -> ParameterError:
+        return ParameterError(name=self.name, model=self.model, parameters=self.parameters, covariate=self.covariate)
+
+    def _criteria(self, case: Case) -> Iterator[Check]:
+        common: dict[str, Any] = {"name": self.name, "model": self.model}
+        if case.data_name == INTERNAL:
+            yield Conditioning(**common)
+            yield Bootstrap(**common, samples=self.samples)
+        yield GoodnessOfFit(**common, simulations=self.simulations, individuals=0)
+        yield Shrinkage(**common)
+        yield Npde(**common, simulations=self.simulations)
+        yield self._parameter_error(case)
+
+
+def likelihood_ratio(objective_change: float, parameters_added: int) -> float:
+    """The p-value of the smaller of two nested models against the larger."""
+    if parameters_added == 0:
+        raise ComputationError("Models with as many parameters as each other are not nested. Remove nested = true.")
+    return float(special.chdtrc(abs(parameters_added), max(0, -np.sign(parameters_added) * objective_change)))
+
+
+def _comparable_objective(case: Case, first: Case) -> float:
+    """On the scale of DV that the first model has."""
+
+    def refusal(difference: str) -> ComputationError:
+        pair = f"{first.model_name} and {case.model_name}"
+        return ComputationError(f"The objectives of models {pair} cannot be compared: {difference}.")
+
+    if not np.array_equal(case.column("ID"), first.column("ID")):
+        raise refusal("they have different observations. Give both the same data and the same filters")
+    fit, measured = case.fit(), ~first.likelihoods()
+    if not np.array_equal(case.likelihoods(), first.likelihoods()):
+        raise refusal("they do not censor the same observations")
+    if len({each.model.estimation and each.model.estimation.method == "FO" for each in (case, first)}) > 1:
+        raise refusal("only one uses the first-order method. Give both the same")
+    if case.model.penalty is not ZERO:
+        raise refusal("a prior adds to the objective")
+    if np.array_equal(case.column("DV"), first.column("DV")):
+        return fit.ofv
+    own, theirs = (each.concentrations(each.column("DV")[measured], measured) for each in (case, first))
+    if not np.allclose(own, theirs, rtol=1e-3, atol=0):
+        raise refusal("their values of DV differ, and not just as logarithms do")
+    # The density of a concentration is that of its logarithm, divided by the concentration.
+    logged = (case.log_scale().astype(float) - first.log_scale())[measured]
+    return fit.ofv + 2 * float(logged[logged != 0] @ np.log(own[logged != 0]))
+
+
+class _SideBySide:
+    """Gathers other checks' findings, with a column for each model."""
+
+    def __init__(self, models: list[str]) -> None:
+        self.models, self.notes = models, list[str]()
+        self.values: dict[tuple[str, str, str], dict[str, float]] = {}
+        self.panels: dict[str, dict[str, list[Panel]]] = {}
+
+    def add(self, check: Check, case: Case) -> None:
+        for cell in check.cells(case):
+            try:
+                found = check.measure(case, cell)
+            except PkError as error:
+                self.notes.append(f"{check.title} of model {case.model_name} is missing. {sentence(error)}")
+                continue
+            part = cell.analyte.name or ""
+            for name in SHOWN[check.kind]:
+                metric = check.metrics[name]
+                label = f"{metric.label} ({metric.unit})" if metric.unit else metric.label
+                self.values.setdefault((check.kind, part, label), {})[case.model_name] = found.metrics[name]
+            if check.kind in ("goodness_of_fit", "npde", "parameter_error"):
+                title = ", ".join(filter(None, [case.model_name, part]))
+                panel = found.figures[0].panels[0].model_copy(update={"title": title})
+                self.panels.setdefault(check.title, {}).setdefault(part, []).append(panel)
+
+    def table(self) -> Table:
+        keys = sorted(self.values, key=lambda key: list(SHOWN).index(key[0]))
+        columns: dict[str, Any] = {
+            heading: [key[k] for key in keys] for k, heading in enumerate(("check", "of", "figure"))
+        }
+        columns |= {f"model {name}": [self.values[key].get(name) for key in keys] for name in self.models}
+        return Table.of("criteria", "The models side by side.", columns)
+
+    def figures(self) -> Iterator[Figure]:
+        for title, parts in self.panels.items():
+            panels = [panel for row in parts.values() for panel in row]
+            name = title.lower().replace(" ", "-")
+            yield Figure(name=name, caption=f"{title}, for each model.", panels=panels, columns=len(self.models))
