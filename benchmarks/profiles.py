@@ -2,6 +2,7 @@
 
 import argparse
 import time
+from functools import partial
 
 import numpy as np
 from scipy.integrate import solve_ivp
@@ -12,7 +13,7 @@ import pkcore
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--cpu", action="store_true", help="one thread, and CPU seconds: for a busy machine")
 CLOCK, THREADS = (time.process_time, 1) if parser.parse_args().cpu else (time.perf_counter, None)
-SUBJECTS, SOLVED_ONE_BY_ONE, DOSE = 100_000, 200, 500
+SUBJECTS, SOLVED_ONE_BY_ONE, DOSE, DURATION = 100_000, 200, 500, 1
 TIMES = np.array([0.25, 0.5, 1, 1.5, 2, 3, 4, 6, 8, 12, 18, 24])
 TOLERANCES = {"rtol": 1e-8, "atol": 1e-10}  # the relative one is the API's own
 
@@ -42,7 +43,7 @@ def two_compartments_oral(cl, v, q, vp, ka):
     return exponentials([a, b, -a - b], [alpha, beta, ka])
 
 
-def three_compartments_bolus(cl, v, q, vp, q2, vp2):
+def three_compartment_modes(cl, v, q, vp, q2, vp2):
     k10, k12, k21, k13, k31 = cl / v, q / v, q / vp, q2 / v, q2 / vp2
     third = (k10 + k12 + k13 + k21 + k31) / 3
     pairs = k10 * (k21 + k31) + k21 * k31 + k12 * k31 + k13 * k21
@@ -52,7 +53,19 @@ def three_compartments_bolus(cl, v, q, vp, q2, vp2):
     weights = [
         DOSE / v * (k21 - x) * (k31 - x) / ((rates[i - 1] - x) * (rates[i - 2] - x)) for i, x in enumerate(rates)
     ]
-    return exponentials(weights, rates)
+    return weights, rates
+
+
+def three_compartments_bolus(**parameters):
+    return exponentials(*three_compartment_modes(**parameters))
+
+
+def three_compartments_infusion(**parameters):
+    running, over = np.minimum(TIMES, DURATION), np.maximum(TIMES - DURATION, 0)
+    return sum(
+        (weight / rate / DURATION)[:, None] * (1 - np.exp(-rate[:, None] * running)) * np.exp(-rate[:, None] * over)
+        for weight, rate in zip(*three_compartment_modes(**parameters), strict=True)
+    )
 
 
 def michaelis_menten(vmax, km, v, ka):
@@ -88,6 +101,7 @@ def compare(title, rival, route, parameters, repeats=9):
     return title, 1000 * own_time, round(1000 * rival_time, 1), round(rival_time / own_time, 1), difference
 
 
+infusion = partial(pkcore.infusion, duration=DURATION)
 one, saturable = population(cl=5, v=50, ka=1.5), population(vmax=40, km=4, v=50, ka=1.5)
 two, three = population(cl=5, v=50, q=8, vp=80, ka=1.5), population(cl=5, v=20, q=15, vp=40, q2=2, vp2=150)
 print_table(
@@ -96,6 +110,7 @@ print_table(
         compare("One compartment, oral: NumPy", one_compartment_oral, pkcore.oral, one),
         compare("Two compartments, oral: NumPy", two_compartments_oral, pkcore.oral, two),
         compare("Three compartments, bolus: NumPy", three_compartments_bolus, pkcore.bolus, three),
+        compare("Three compartments, infusion: NumPy", three_compartments_infusion, infusion, three),
         compare(
             "Michaelis-Menten: solve_ivp by subject, scaled from 200",
             michaelis_menten_one_by_one,

@@ -35,8 +35,9 @@ class Design:
 
     def system(self, values: Mapping[str, Expr]) -> System:
         """The central compartment, the area under its curve, the peripheral compartments, and then the depots."""
-        level = concentration(values)
-        clearance = values.get("cl", ZERO) + (values["vmax"] / (values["km"] + level) if "km" in values else ZERO)
+        level, clearance = graph.amount(CENTRAL) * (1 / values["v"]), values.get("cl", ZERO)
+        if "vmax" in values:  # without abs, a step past -km would go on eliminating for ever
+            clearance += values["vmax"] / (values["km"] + apply("abs", level))
         derivatives = [-clearance * level, level]
         for flow, volume in self._peripherals:
             exchange = values[flow] * (level - graph.amount(len(derivatives)) * (1 / values[volume]))
@@ -115,4 +116,5 @@ class Design:
 
 
 def concentration(values: Mapping[str, Expr]) -> Expr:
-    return graph.amount(CENTRAL) * (1 / values["v"])
+    level = graph.amount(CENTRAL) * (1 / values["v"])
+    return apply("max", level, 0) if "vmax" in values else level  # an ODE's error may be to either side of zero

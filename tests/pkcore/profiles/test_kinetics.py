@@ -133,6 +133,12 @@ def test_the_unit_of_amount_does_not_matter():
     assert_allclose(profile(1e-12), profile(1), rtol=1e-6)
 
 
+def test_elimination_of_zero_order_stops_at_zero():
+    levels = Kinetics(vmax=200, km=1e-9, v=50).concentrations(bolus(100, every=1), [0.25, 0.75, 1.25, 5.25, 5.9])
+    assert_allclose(levels, [1, 0, 1, 1, 0], atol=1e-6)
+    assert levels.min() >= 0
+
+
 def test_a_subject_without_a_steady_state_is_named():
     with pytest.raises(ComputationError, match=r"index \[1, 0\].*vmax = 5,.*no steady state"):
         Kinetics(vmax=[[50], [5]], km=4, v=50).concentrations(bolus(120, every=12, steady_state=True), [1])
