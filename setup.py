@@ -12,6 +12,7 @@ from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 KERNEL = Path("pkcore/kernel")
+SHIPPED = {"data": "validate/examples", "docs/schemas": "validate/json-schemas"}
 WINDOWS = sys.platform == "win32"
 X86 = platform.machine().lower() in ("x86_64", "amd64")
 # glibc's vector exp and log. Elsewhere the kernel calls the scalar ones lane by lane.
@@ -47,7 +48,8 @@ class BuildWithStudies(build_py):
         super().run()
         if not self.editable_mode:
             left_out = shutil.ignore_patterns(".*", "__pycache__", "report")
-            shutil.copytree("data", Path(self.build_lib, "validate/examples"), ignore=left_out, dirs_exist_ok=True)
+            for source, target in SHIPPED.items():
+                shutil.copytree(source, Path(self.build_lib, target), ignore=left_out, dirs_exist_ok=True)
 
 
 setup(
