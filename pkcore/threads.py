@@ -81,7 +81,7 @@ class _Batch:
 
     def __init__(self) -> None:
         self._kernels: list[Kernel] = []
-        self._stopped, self._lock = False, threading.Lock()
+        self._stopped, self._lock = False, threading.Condition()
 
     def run(self, kernel: Kernel, work: Callable[[], Result]) -> Result:
         with self._lock:
@@ -92,19 +92,19 @@ class _Batch:
             return work()
         finally:
             with self._lock:
-                if self._stopped:
-                    raise KeyboardInterrupt
                 self._kernels.remove(kernel)
+                if self._stopped:
+                    kernel.cancelled = kernel in self._kernels  # the last to leave it makes it usable again
+                    self._lock.notify()
+                    raise KeyboardInterrupt
 
     def stop(self) -> None:
+        """Returns when every kernel has."""
         with self._lock:
             self._stopped = True
             for kernel in self._kernels:
                 kernel.cancelled = True
-
-    def release(self) -> None:
-        for kernel in self._kernels:
-            kernel.cancelled = False
+            self._lock.wait_for(lambda: not self._kernels)
 
 
 _batch: ContextVar[_Batch | None] = ContextVar("batch", default=None)
@@ -118,11 +118,9 @@ def _pool(count: int) -> Iterator[tuple[ThreadPoolExecutor, Context]]:
     try:
         yield pool, context
     finally:
+        pool.shutdown(wait=False, cancel_futures=True)
         own.stop()
-        try:
-            pool.shutdown(cancel_futures=True)
-        finally:
-            own.release()
+        pool.shutdown()
 
 
 def _next(finished: SimpleQueue[Future[Result]]) -> Future[Result]:

@@ -1,6 +1,5 @@
 """Looks at a system's equations and chooses how the kernel solves them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,6 @@ from pkcore.model.calculus import differentiate, is_linear
 from pkcore.model.definition import System
 from pkcore.model.graph import ZERO, Expr
 
-LARGEST_CLOSED_FORM = 3
 # Looser than this, the solver's error would show in the objective; tighter, rounding would.
 RELATIVE_TOLERANCES = (1e-11, 1e-6)
 ODE_SOLVERS = {"auto": "AUTOMATIC", "exponential": "AUTOMATIC", "nonstiff": "NONSTIFF", "stiff": "STIFF"}
@@ -21,7 +19,6 @@ class Dynamics:
     solver: str  # a name in the kernel's Solver
     derivatives: list[Expr]  # for a linear system, only their constant terms
     partials: list[Expr]  # by rows: by each amount, and last by time
-    groups: list[list[int]]
     accumulates: list[bool]
     reads_time: bool
     relative_tolerance: float
@@ -37,35 +34,16 @@ def analyse(system: System, derivatives: list[Expr], central: list[bool]) -> Dyn
     n = len(derivatives)
     by_column = [differentiate(derivatives, by) for by in (*map(graph.amount, range(n)), graph.SOLVER_TIME)]
     read = graph.leaves(derivatives, "amount", "solver_time")
-    solver, groups = ODE_SOLVERS[system.solver], []
+    solver = ODE_SOLVERS[system.solver]
     if system.solver in ("auto", "exponential") and is_linear(derivatives):
-        groups = _exchanging_groups(by_column[:n])
-        solver = "CLOSED_FORM" if system.solver == "auto" and groups else "EXPONENTIAL"
+        solver = "CLOSED_FORM" if system.solver == "auto" else "EXPONENTIAL"
         derivatives = graph.rewrite(derivatives, lambda node: ZERO if node.op == "amount" else None)
     return Dynamics(
         solver,
         derivatives,
         [column[row] for row in range(n) for column in by_column],
-        groups,
         [graph.amount(i) not in read and not central[i] for i in range(n)],
         graph.SOLVER_TIME in read,
         float(np.clip(system.relative_tolerance, *RELATIVE_TOLERANCES)),
         min(system.absolute_tolerance, 1e-10),
     )
-
-
-def _exchanging_groups(by_column: Sequence[Sequence[Expr]]) -> list[list[int]]:
-    """The flows' strongly connected components, as the kernel's Group; none if any is too large for a closed form."""
-    n = len(by_column)
-    flows = np.eye(n, dtype=bool)
-    for source, column in enumerate(by_column):
-        flows[source] |= [rate is not ZERO for rate in column]
-    reaches = np.linalg.matrix_power(flows, n)
-    partners = (flows & flows.T).sum(axis=1)
-    groups = []
-    for members in dict.fromkeys(tuple(np.flatnonzero(row).tolist()) for row in reaches & reaches.T):
-        if len(members) > LARGEST_CLOSED_FORM:
-            return []
-        hub_first = sorted(members, key=lambda member: -partners[member])
-        groups.append([len(members), *hub_first, *[0] * (LARGEST_CLOSED_FORM - len(members))])
-    return groups

@@ -12,6 +12,7 @@ from pkcore.compiler.dynamics import Dynamics, analyse
 from pkcore.compiler.folding import Folder
 from pkcore.compiler.schedule import Events, Schedule
 from pkcore.compiler.selection import DOSING_DEFAULTS, Binding, Selection, select_needed
+from pkcore.compiler.switches import with_switches_as_breakpoints
 from pkcore.compiler.tapes import Assembler, Code, Level, frontier, levels_of
 from pkcore.errors import InputError
 from pkcore.kernel import core
@@ -44,6 +45,7 @@ class Program:
     draws: list[Expr]  # likewise
     eta_rows: Mapping[int, Mask]
     equations: list[Expr]  # all that the tapes compute
+    event_times: list[Expr]  # those of them that decide when something happens
 
     @cached_property
     def engine(self) -> core.Engine:
@@ -56,12 +58,15 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     It gives constants, or expressions of `cell` leaves, which become the program's inputs, and of draws.
     """
     events = Events(model.system, folder.data, wanted)
-    needed = select_needed(model, outputs, binding, events, folder)
+    given = model.system or System(())
+    system = with_switches_as_breakpoints(given)
+    needed = select_needed(replace(model, system=system), outputs, binding, events, folder)
+    _refuse_carry_over(needed, folder, model)
     needed, data, cells, draws = _with_inputs_numbered(needed, folder)
-    system = model.system or System(())
     central = [i == system.default_observation or i in events.dosed for i in needed.compartments]
     dynamics = analyse(system, needed.derivatives, central)
-    if dynamics.reads_time and folder.data.columns["SS"].any():
+    reads_time = dynamics.reads_time or (needed.compartments and system.breakpoints != given.breakpoints)
+    if reads_time and folder.data.columns["SS"].any():
         raise InputError("equations that depend on time have no steady state: use ADDL instead of SS", model.source)
 
     changes = (data != np.roll(data, 1, axis=0)) & (events.walked & ~events.first)[:, None]
@@ -86,7 +91,22 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     drawn = events.walked if graph.leaves([*per_record, *needed.carried], "draw") else wanted
     schedule = events.schedule(needed.compartments, fresh, drawn)
     code = assembler.code()
-    return Program(code, registers, parts, dynamics, schedule, data, cells, draws, needed.eta_rows, everything)
+    times = [
+        *needed.breakpoints,
+        *(d[name] for d in needed.dosing for name in ("lag", "rate", "duration") if name in d),
+    ]
+    return Program(code, registers, parts, dynamics, schedule, data, cells, draws, needed.eta_rows, everything, times)
+
+
+def _refuse_carry_over(needed: Selection, folder: Folder, model: Model) -> None:
+    """Each subject starts afresh here, so a value that only the first record of all sets would be lost to the rest."""
+    flag, flags = graph.column("NEWIND"), folder.data.columns["NEWIND"]
+    tests = [node for node in graph.topological(needed.carried) if flag in node.args and folder.is_data(node)]
+    for test in tests:
+        first, later = (folder.values(graph.substitute(test, {flag: graph.constant(value)})) for value in (0, 1))
+        if (flags == 1).any() and test.op in ("eq", "lt", "le") and np.any(first != later):
+            cause = "a value is carried from the first subject to the others. Set it for each, where NEWIND is below 2"
+            raise InputError(cause, model.source)
 
 
 def _with_inputs_numbered(needed: Selection, folder: Folder) -> tuple[Selection, Floats, list[int], list[Expr]]:

@@ -35,7 +35,7 @@ class Coordinates:
             cells += _root_cells(getattr(model, kind), getattr(start, kind), own)
         self.cells: NDArray[np.void] = np.array(cells, core.CELL)
         self._estimated = [self._first.get(p.kind, 0) + self._offset(p.kind, p.index) for p in model.estimated]
-        self.least_spreads = 0.01 * np.sqrt(start.omega.diagonal()).clip(LEAST_DEVIATION)
+        self.least_spreads = 0.01 * np.array([math.sqrt(v) or LEAST_DEVIATION for v in start.omega.diagonal()])
 
     def _offset(self, kind: str, index: tuple[int, ...]) -> int:
         return index[0] if kind == "theta" else index[0] * self._sizes[kind] + index[1]
@@ -162,7 +162,7 @@ def _root_cells(blocks: Sequence[Block], matrix: Floats, numbers: dict[tuple[int
     root = lower_root(matrix)
     cells = {index: _fixed(value) for index, value in np.ndenumerate(root)}
     for (row, col), coordinate in numbers.items():
-        spread = max(math.sqrt(matrix[row, row]), LEAST_DEVIATION)
+        spread = math.sqrt(matrix[row, row]) or LEAST_DEVIATION
         if row == col:
             # Zero itself is a stationary point, which no search could leave.
             origin = math.asinh(max(root[row, row] / (LINEAR_BELOW * spread), 1e-5))

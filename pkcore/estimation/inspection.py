@@ -57,12 +57,15 @@ def _on_a_ridge(hessian: Floats, outer_product: Floats, free: Mask, subjects: in
     """The coordinates that can trade off against each other at no cost.
 
     Where a ridge curves, the Hessian along it is not zero but of the order of the gradient that is left. So a small
-    curvature counts if it leaves the coordinates free to move by whole units, or if no subject's gradient sees it.
+    curvature counts if no subject's gradient sees it or, with too few subjects to tell, if it leaves the coordinates
+    free to move by whole units.
     """
     values, vectors, scales = scaled_spectrum(hessian, free)
-    per_unit = abs(values) / ((vectors / scales[:, None]) ** 2).sum(axis=0)
-    ridges = vectors[:, (values < LEAST_EIGENVALUE) | ((values < RIDGE) & (per_unit < 10 * RIDGE))]
-    if subjects > free.sum():
+    ridges = vectors[:, values < LEAST_EIGENVALUE]
+    if subjects <= free.sum():
+        per_unit = abs(values) / ((vectors / scales[:, None]) ** 2).sum(axis=0)
+        ridges = np.hstack([ridges, vectors[:, (values < RIDGE) & (per_unit < 10 * RIDGE)]])
+    else:
         seen, vectors, own_scales = scaled_spectrum(outer_product, free)
         unseen = (vectors * (scales / own_scales)[:, None])[:, seen < UNSEEN]
         unseen /= np.linalg.norm(unseen, axis=0)

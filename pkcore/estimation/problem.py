@@ -15,7 +15,7 @@ from pkcore.model.definition import Estimation, Model
 from pkcore.model.graph import ZERO, Expr, apply, select
 from pkcore.model.parameters import Estimates, spans
 from pkcore.simulation.replicates import residual_groups
-from pkcore.simulation.runner import Use
+from pkcore.simulation.runner import ADDS_UP, Use, mixture_probabilities
 
 METHODS = {"FO": "FIRST_ORDER", "FOCE": "CONDITIONAL", "Laplace": "LAPLACE"}
 
@@ -52,6 +52,7 @@ class Problem:
         self.holds_variance = interacts and not estimation.interaction
         self._refuse_wrong_method(estimation, interacts, folder)
         self.shifts = self._shifts()
+        self.timing_etas: list[int] = [eta.key for eta in graph.leaves(self.program.event_times, "eta")]
         dynamics = self.program.dynamics
         self.noise = 1e-9 if dynamics.is_exact else 100 * dynamics.relative_tolerance
         self.likelihood = core.Likelihood(self, self.coordinates.cells)
@@ -86,6 +87,7 @@ class Problem:
         if not self.model.mixture:
             return ZERO
         data = self.data
+        mixture_probabilities(self.model, data)  # refuses those that are none at the start
 
         def on_first_record(node: Expr) -> Expr | None:
             return folder.column(data.values(node)[data.starts[data.subject]]) if node.op == "column" else None
@@ -95,7 +97,8 @@ class Problem:
             chosen = select(apply("eq", graph.SUBPOPULATION, number), probability, chosen)
         first = np.zeros(data.n_records, bool)
         first[np.flatnonzero(data.observed)[np.unique(data.subject[data.observed], return_index=True)[1]]] = True
-        adds_up = apply("lt", apply("abs", graph.total(probabilities) - 1), 1e-4)
+        adds_up = apply("lt", apply("abs", graph.total(probabilities) - 1), ADDS_UP)
+        chosen += 1e-300  # a subject may be known not to belong
         return select(folder.column(first), select(adds_up, -2 * apply("log", chosen), np.nan), 0)
 
     def _active_etas(self) -> Mask:

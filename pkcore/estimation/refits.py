@@ -11,8 +11,9 @@ from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
 from pkcore.estimation.coordinates import Cell
 from pkcore.estimation.curvature import Curvature, made_positive, scaled_spectrum
-from pkcore.estimation.inspection import inspect
+from pkcore.estimation.inspection import STATIONARY, inspect
 from pkcore.estimation.problem import Problem
+from pkcore.estimation.search import ROUNDS, with_deepest_modes
 from pkcore.estimation.status import Status, flat_coordinates, judge
 from pkcore.executors.base import Executor, Progress
 from pkcore.kernel import core
@@ -92,6 +93,11 @@ class _Refitter:
         for i, row in enumerate(weights):
             before = objective.evaluations
             stationary = descent.run(self.start, row, None if hessians is None else hessians[i], TOLERANCE, ITERATIONS)
+            for _ in range(ROUNDS if problem.timing_etas else 0):
+                deeper = with_deepest_modes(problem, objective, descent.point, row)
+                if deeper.value > (counts[i] * descent.point.objectives).sum() - STATIONARY:
+                    break
+                stationary = descent.run(deeper, row, None, TOLERANCE, ITERATIONS)
             trusted = stationary and abs(descent.step).max(initial=0) < 0.1
             x[i] = descent.point.x + trusted * descent.step
             # Not by BLAS, whose long sums depend on its number of threads.

@@ -1,5 +1,6 @@
 """Predictions, residuals and shrinkage at a fit's etas, by NONMEM's conventions."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,7 +40,7 @@ def compute_residuals(
     model: Model, data: Dataset, etas: Floats, subpopulation: Floats, interaction: bool, threads: int | None
 ) -> Residuals:
     estimates, count = model.estimates, etas.shape[1]
-    steps = STEP * np.sqrt(estimates.omega.diagonal()).clip(1e-6)
+    steps = STEP * np.array([math.sqrt(variance) or 1 for variance in estimates.omega.diagonal()])
     moves = np.hstack([np.zeros((count, 1)), np.diag(steps), -np.diag(steps)])
     sets = np.concatenate([np.zeros((*etas.shape, 1)), etas[:, :, None] + moves], axis=2)
     outputs = [observation.if_gaussian(model, part) for part in (model.y, *observation.error_slopes(model))]

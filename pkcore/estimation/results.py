@@ -17,7 +17,7 @@ from pkcore.errors import ComputationError, InputError
 from pkcore.estimation import search
 from pkcore.estimation.covariance import Covariance, covariance_matrix
 from pkcore.estimation.importance import SampledObjective, sample_objective
-from pkcore.estimation.inspection import Inspection, inspect
+from pkcore.estimation.inspection import STATIONARY, Inspection, inspect
 from pkcore.estimation.problem import Problem
 from pkcore.estimation.refits import Refits, refit
 from pkcore.estimation.residuals import Residuals, compute_residuals, eta_shrinkage
@@ -34,7 +34,7 @@ MESSAGES = {
     Status.CONVERGED: "The search converged to a minimum.",
     Status.BOUNDARY: "The search converged, with {at_bounds} at a bound.",
     Status.UNIDENTIFIABLE: "The search reached a stationary point, but the data do not determine {uninformed}.",
-    Status.STALLED: "The search stalled: this is no minimum, as a Newton step would gain {gain:.3g}.",
+    Status.STALLED: "The search stalled: this is no minimum, as {fault}.",
 }
 
 
@@ -130,7 +130,9 @@ class Fit:
         if self.status is Status.EVALUATED:
             return "The model was evaluated at the given values."
         names = {"at_bounds": ", ".join(self.at_bounds), "uninformed": ", ".join(self.uninformed)}
-        message, subject = MESSAGES[self.status].format(**names, gain=self.remaining_gain), self._inspection.pinned_by
+        steep, subject = self.remaining_gain >= STATIONARY, self._inspection.pinned_by
+        fault = f"a Newton step would gain {self.remaining_gain:.3g}" if steep else "the objective curves downwards"
+        message = MESSAGES[self.status].format(**names, fault=fault)
         if self.status is Status.STALLED and subject is not None:
             message += f" The objective of subject {self.data.label(subject)} has a spike or a cliff here."
         return message

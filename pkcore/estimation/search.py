@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from pkcore.threads import interruptibly, thread_count
 TOLERANCE = 1e-5  # in the objective: where one descent stops
 ROUGHLY = 0.1
 PLAINLY = 10  # a mode this much shallower than another holds under 1% of its probability
-ITERATIONS, ROUNDS, OTHER_STARTS = 1000, 8, 2
+ITERATIONS, ROUNDS, OTHER_STARTS, MOST_TIMING_ETAS = 1000, 8, 2, 3
 WORTH_THREADS = 4000  # records x parameters, below which waking a thread costs more than it saves
 
 
@@ -51,16 +52,20 @@ def first_point(problem: Problem, threads: int | None, *, final: bool = True) ->
     return at_start(point) if problem.rescale(point.gradients[:-1]) else point
 
 
-def with_deepest_modes(problem: Problem, objective: core.Objective, point: core.Evaluation) -> core.Evaluation:
+def with_deepest_modes(
+    problem: Problem, objective: core.Objective, point: core.Evaluation, weights: Floats | None = None
+) -> core.Evaluation:
     """A warm start follows one mode of each subject's etas; this looks for a deeper one from zero and from afar."""
     afar = _far_starts(problem)
-    found = objective.evaluate(point.x, point, other_starts=np.concatenate([0 * afar[:1], afar]))
+    found = objective.evaluate(point.x, point, weights, other_starts=np.concatenate([0 * afar[:1], afar]))
     return found if np.isfinite(found.value) else point
 
 
 def _far_starts(problem: Problem) -> Floats:
     half = np.random.default_rng(0).standard_normal((OTHER_STARTS // 2, len(problem.model.eta_names)))
-    return np.concatenate([half, -half])
+    # The likelihood bends sharply wherever an event passes a sample, and may have a mode between each two bends.
+    earlier_or_later = np.kron(np.eye(half.shape[1])[problem.timing_etas[:MOST_TIMING_ETAS]], [[0.5], [1.2], [2.2]])
+    return np.concatenate([half, -half, earlier_or_later, -earlier_or_later])
 
 
 def minimise(
@@ -72,7 +77,7 @@ def minimise(
     for _ in range(ROUNDS):
         point = _descend(problem, objective, point, hessian, tolerance, report)
         found = inspect(problem, objective, point)
-        gained = point.value < min((end.value for end, _ in ends), default=np.inf) - tolerance
+        gained = all(end.value - point.value > np.clip(0.1 * seen.gain, tolerance, ROUGHLY) for end, seen in ends)
         ends.append((point, found))
         if not gained or (found.gain < 20 * tolerance and found.way_down is None):
             break
@@ -81,6 +86,8 @@ def minimise(
             point, hessian = _without_subject(objective, point, found.pinned_by, report), None
         elif found.way_down is not None:
             point = _off_the_saddle(objective, point, found.way_down)
+            if point.value > ends[-1][0].value - tolerance:  # level, in truth: a ridge
+                ends[-1] = ends[-1][0], replace(found, way_down=None)
     return min(ends, key=lambda end: end[0].value + STATIONARY * (end[1].status is Status.STALLED))
 
 

@@ -18,4 +18,6 @@ if TYPE_CHECKING:
 else:
     core = import_module(f"pkcore.kernel._{instruction_set}")
 
-__all__ = ["core", "instruction_set", "instruction_sets"]
+api = core.api  # the capsule that pkcore.h imports
+
+__all__ = ["api", "core", "instruction_set", "instruction_sets"]

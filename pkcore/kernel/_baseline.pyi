@@ -13,6 +13,8 @@ RECORD: np.dtype[np.void]
 CELL: np.dtype[np.void]
 SHIFT: np.dtype[np.void]
 MAX_PENDING: int
+api: object
+api_address: int
 
 class Link(IntEnum):
     IDENTITY = ...
@@ -21,6 +23,7 @@ class Link(IntEnum):
     HYPERBOLIC = ...
 
 class Engine:
+    cancelled: bool
     def __init__(self, source: Any) -> None: ...
     def predict(
         self,
@@ -34,6 +37,7 @@ class Engine:
 
 class Likelihood:
     cancelled: bool
+    address: int
     def __init__(self, problem: Any, cells: NDArray[np.void]) -> None: ...
     def cells_at(self, x: Floats) -> Floats: ...
     def room(self, x: Floats) -> Floats: ...
@@ -46,6 +50,8 @@ class Evaluation:
     gradients: Floats
     etas: Floats
     subpopulations: Floats
+    memory: Floats
+    def __init__(self, likelihood: Likelihood) -> None: ...
 
 class Objective:
     evaluations: int

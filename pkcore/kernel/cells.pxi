@@ -80,3 +80,8 @@ cdef inline double shift_between(
 
 cdef inline double shift_slope(const Shift* shift, const Population* population) noexcept nogil:
     return shift.ratio * population.slopes[shift.cell] / (population.values[shift.cell] if shift.by_factor else 1)
+
+
+cdef void set_up_population(Population* population, Memory* memory, int cells) noexcept nogil:
+    population.values, population.slopes = doubles(memory, cells), doubles(memory, cells)
+    population.up, population.down = doubles(memory, cells), doubles(memory, cells)

@@ -3,7 +3,8 @@
 cdef enum:
     MAX_BACKTRACKS = 12
 
-cdef double MODE_TOLERANCE = 1e-6, LEAST_CURVATURE = 1e-12, LONGEST_MOVE = 4
+cdef double LEAST_CURVATURE = 1e-12, LONGEST_MOVE = 4
+cdef double CLIFF = 10  # the objective jumps where a subject's mode passes a kink
 
 
 cdef class Descent:
@@ -90,7 +91,8 @@ cdef class Descent:
     cdef double line_search(self, Point* trial) except -1 nogil:
         """Returns the fraction of the step that it took: zero if none would do."""
         cdef double slope = -2 * self.gain, length = 1, rise
-        cdef double noise = self.objective.spec.noise * sqrt(self.objective.spec.program.n_subjects)
+        cdef const Specification* spec = self.objective.spec
+        cdef double noise = CLIFF if spec.has_kinks else spec.noise * sqrt(spec.program.n_subjects)
         cdef int k, _attempt
         for _attempt in range(MAX_BACKTRACKS):
             for k in range(self.size):
@@ -99,7 +101,7 @@ cdef class Descent:
             rise = trial.value - self.value
             if rise <= 1e-4 * length * slope:
                 return length
-            # Where noise hides the fall, the slope still shows it.
+            # Where noise or a cliff hides the fall, the slope still shows it.
             if rise <= noise and fabs(dot(trial.gradient, self.move, self.size)) < -0.9 * slope:
                 return length
             if self.objective.likelihood.cancelled or -slope * length < 1e-9:
@@ -120,6 +122,8 @@ cdef class Descent:
         cdef double length, restarted_at = INFINITY
         cdef bint damped
         cdef int _iteration
+        if self.objective.spec.has_kinks:  # steps over cliffs can go round in circles
+            iterations = min(iterations, 40 + 4 * self.size)
         for _iteration in range(iterations):
             damped = self.choose_step()
             if self.gain < tolerance and self.gain_by_scores() < 1e-3 + 10 * tolerance:

@@ -15,11 +15,12 @@ cdef struct Specification:
     Inputs inputs
     Method method
     bint holds_variance  # at etas of zero: there is no interaction
-    bint has_other_term
+    bint has_other_term, has_kinks
     int n_loadings, largest_group
     const int* group_sizes  # of correlated observations, at the first row of each
     const int* active  # the etas that act on each subject
     const int* first_active
+    const int* moves_events  # by eta
     const double* least_spreads  # so that an eta's step does not vanish with its variance
     int n_etas, most_active, n_subpopulations
     const Cell* cells
@@ -47,14 +48,13 @@ cdef inline bint needs_pairs(const Specification* spec) noexcept nogil:
     return spec.method == LAPLACE or spec.n_loadings
 
 
-cdef int set_up_expansion(Expansion* e, Arena arena, const Specification* spec, Walk* walk) except -1:
+cdef void set_up_expansion(Expansion* e, Memory* memory, const Specification* spec, Walk* walk) noexcept nogil:
     cdef int rows = spec.program.most_rows, q = spec.most_active, p = spec.inputs.n_directions
     e.spec, e.walk = spec, walk
-    e.stencil.steps = arena.doubles(q + p)
-    e.deviance, e.sums = arena.vectors(walk.capacity), arena.vectors((q + 1) * walk.capacity)
-    e.group = arena.vectors(spec.largest_group * (spec.largest_group + 1))
-    e.held, e.jets = arena.doubles(rows * (1 + spec.n_loadings) * (1 + 2 * p)), arena.doubles(2 * rows * q)
-    return 0
+    e.stencil.steps = doubles(memory, q + p)
+    e.deviance, e.sums = vectors(memory, walk.capacity), vectors(memory, (q + 1) * walk.capacity)
+    e.group = vectors(memory, spec.largest_group * (spec.largest_group + 1))
+    e.held, e.jets = doubles(memory, rows * (1 + spec.n_loadings) * (1 + 2 * p)), doubles(memory, 2 * rows * q)
 
 
 cdef void walk_stencil(Expansion* e, const Stencil* s, const double* eta, int shifted, double shift) noexcept nogil:

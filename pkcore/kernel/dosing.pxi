@@ -50,9 +50,11 @@ cdef inline void fail_lanes(Walk* w, vec valid, int v, Failure failure, const Re
 cdef Pending* add_pending(Walk* w, const Record* dose, bint running) noexcept nogil:
     """Null, with every lane failed, if there is no room."""
     cdef Pending* event = w.pending + w.n_pending
-    if w.n_pending < MAX_PENDING and not event.due:
-        event.due = <vec*>malloc(3 * w.capacity * sizeof(vec))
-    if w.n_pending == MAX_PENDING or not event.due:
+    cdef int size = 3 * w.capacity
+    if w.n_pending == w.n_equipped < MAX_PENDING:
+        event.due = w.lent_rows + w.n_equipped * size if w.lent_rows else <vec*>malloc(size * sizeof(vec))
+        w.n_equipped += event.due != NULL
+    if w.n_pending == w.n_equipped:
         note_failure(w, TOO_MANY_PENDING, dose)
         fill(w.amounts, w.n * w.width, NAN)
         return NULL
@@ -127,7 +129,7 @@ cdef inline vec due_by(const Pending* event, int v, double end) noexcept nogil:
 
     As in NONMEM, a record comes before an additional dose at its own time, unless a lag has put the dose there.
     """
-    cdef double rounding = 1e-14 * fabs(end)
+    cdef double rounding = 1e-14 * (fabs(end) + fabs(event.dose.time))
     cdef vec precedes = at_most(event.due[v], splat(end + rounding))
     if not event.running:
         precedes *= less(splat(0), event.value[v])

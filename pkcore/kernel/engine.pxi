@@ -11,11 +11,38 @@ RECORD = np.dtype(
 )
 
 
+cdef class Workspace:
+    """One thread's memory for walks."""
+
+    cdef Walk walk
+    cdef void* start
+
+    def __dealloc__(self):
+        cdef int i
+        for i in range(self.walk.n_equipped):
+            free(self.walk.pending[i].due)
+        free(self.start)
+
+
+cdef Workspace workspace_for(const Program* p, int lanes):
+    cdef Workspace space = Workspace()
+    cdef Memory memory = Memory(NULL, 0)
+    set_up_walk(&space.walk, &memory, p, lanes)
+    space.start = malloc(memory.used + ALIGNMENT)
+    if not space.start:
+        raise MemoryError
+    memory = memory_at(space.start)
+    set_up_walk(&space.walk, &memory, p, lanes)
+    connect(&space.walk)
+    return space
+
+
 cdef class Engine:
     """Runs a `pkcore.compiler.Program`."""
 
     cdef Program program
     cdef Arena arena
+    cdef public bint cancelled
 
     def __init__(self, source):
         cdef Program* p = &self.program
@@ -35,7 +62,6 @@ cdef class Engine:
         p.breakpoints, p.n_breakpoints = arena.integers(system.breakpoints), len(system.breakpoints)
         p.watched, p.n_watched = arena.integers(system.watched), len(system.watched)
         p.dosing, p.observed = <Dosing*>arena.integers(system.dosing), arena.integers(system.observed)
-        p.groups, p.n_groups = <Group*>arena.integers(dynamics.groups), len(dynamics.groups)
         p.solver, p.reads_time = Solver[dynamics.solver], dynamics.reads_time
         p.has_constant_terms = max(system.derivatives, default=-1) >= 0
         p.relative_tolerance, p.absolute_tolerance = dynamics.relative_tolerance, dynamics.absolute_tolerance
@@ -53,7 +79,7 @@ cdef class Engine:
 
     def predict(
         self, int first, const double[:, :, ::1] etas, const double[:, ::1] subpopulations,
-        double[:, :, ::1] out, const double[:, :, ::1] draws=None, int first_draw=0,
+        double[:, :, :] out, const double[:, :, ::1] draws=None, int first_draw=0,
     ):
         """Walks subjects from `first` on, for each of their sets of etas, into out[output, row, set].
 
@@ -65,6 +91,8 @@ cdef class Engine:
             raise ValueError("the etas do not fit the program")
         if (out.shape[0], out.shape[1], out.shape[2]) != (p.n_outputs, p.first_rows[p.n_subjects], sets):
             raise ValueError("the output array does not fit the program")
+        if sets > 1 and out.strides[2] != sizeof(double):
+            raise ValueError("the output array's sets must be contiguous")
         cdef Workspace space = workspace_for(p, min(sets, BLOCK))
         cdef Walk* w = &space.walk
         cdef Draws source = Draws(NULL, sets, first_draw, 0)
@@ -73,6 +101,8 @@ cdef class Engine:
         with nogil:
             for s in range(count):
                 for block in range((sets + BLOCK - 1) // BLOCK):
+                    if self.cancelled:
+                        break
                     start = block * BLOCK
                     source.lanes = min(BLOCK, sets - start)
                     use_lanes(w, source.lanes)

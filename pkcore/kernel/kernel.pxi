@@ -1,6 +1,7 @@
 # The whole kernel, from the bottom up. It is one unit so that the compiler can inline across its parts.
 
 include "lanes.pxi"
+include "memory.pxi"
 include "matrix.pxi"
 include "tape.pxi"
 
@@ -18,8 +19,13 @@ include "cells.pxi"
 include "stencil.pxi"
 include "deviance.pxi"
 include "mode.pxi"
+include "kinks.pxi"
 include "individual.pxi"
+include "gradient.pxi"
+include "subject.pxi"
 include "likelihood.pxi"
 include "objective.pxi"
 include "descent.pxi"
 include "sampling.pxi"
+
+include "api.pxi"

@@ -1,7 +1,7 @@
 # Rows of lanes. A row holds one quantity for every parameter vector: `width` vectors side by side.
 
 from libc.math cimport INFINITY, M_SQRT1_2, NAN, ceil, cosh, exp, fabs, isfinite, log, log2, pow, sinh, sqrt
-from libc.stdlib cimport calloc, free, malloc
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy, memset
 
 import numpy as np
@@ -31,6 +31,8 @@ cdef extern from "simd.h" nogil:
     vec vlgamma(vec)
     double largest(vec)
     bint any_lane(vec)
+    vec load_some(const double*, int)
+    void store_some(double*, int, vec)
     int next_ticket(int*)
 
 
@@ -61,32 +63,3 @@ cdef inline double row_max(const vec* row, int count, double sign) noexcept nogi
     for v in range(count):
         found = vmax(found, sign * row[v])
     return largest(found)
-
-
-cdef inline double* address(array) except? NULL:
-    return <double*><size_t>array.__array_interface__["data"][0]
-
-
-cdef class Arena:
-    """Owns the memory that a struct points into."""
-
-    cdef list arrays
-
-    def __cinit__(self):
-        self.arrays = []
-
-    cdef void* hold(self, array, dtype) except? NULL:
-        array = np.ascontiguousarray(array, dtype)
-        self.arrays.append(array)
-        return address(array)
-
-    cdef vec* vectors(self, Py_ssize_t count) except NULL:
-        """Zeroed, and aligned to a cache line."""
-        cdef size_t start = <size_t>self.hold(np.zeros(count * LANES + 16), np.float64)
-        return <vec*>((start + 63) & ~<size_t>63)
-
-    cdef double* doubles(self, Py_ssize_t count) except NULL:
-        return <double*>self.vectors(count // LANES + 1)
-
-    cdef int* integers(self, values) except? NULL:
-        return <int*>self.hold(values, np.int32)

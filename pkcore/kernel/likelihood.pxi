@@ -1,5 +1,23 @@
 # A likelihood and its evaluations, as Python holds them.
 
+cdef struct Point:  # the objective at one place in the search
+    double value
+    double* x
+    double* gradient
+    double* objectives  # by subject, and last the prior's
+    double* gradients
+    double* etas
+    double* subpopulations
+    double* memory
+
+
+cdef inline Slot slot_of(const Point* point, const Specification* spec, Py_ssize_t subject) noexcept nogil:
+    return Slot(
+        point.objectives + subject, point.gradients + subject * spec.n_coordinates, point.etas + subject * spec.n_etas,
+        point.subpopulations + subject, point.memory + subject * spec.n_subpopulations * memory_size(spec)
+    )
+
+
 cdef class Likelihood:
     """A `pkcore.estimation.objective.Problem`, laid out for the kernel. Threads may share one."""
 
@@ -23,6 +41,8 @@ cdef class Likelihood:
         counts = problem.active.sum(axis=1)
         spec.active = arena.integers(problem.active.nonzero()[1])
         spec.first_active = arena.integers([0, *counts.cumsum()])
+        spec.has_kinks = len(problem.timing_etas)
+        spec.moves_events = arena.integers([eta in problem.timing_etas for eta in range(problem.active.shape[1])])
         spec.least_spreads = <double*>arena.hold(problem.least_spreads, np.float64)
         spec.n_etas, spec.most_active = problem.active.shape[1], counts.max()
         spec.n_subpopulations, spec.noise = problem.n_subpopulations, problem.noise
@@ -39,6 +59,10 @@ cdef class Likelihood:
         directions = [-1 if coordinate < 0 else moving.index(coordinate) for coordinate in read]
         cdef Arena arena = self.arena
         return Inputs(arena.integers(program.cells), arena.integers(directions), arena.integers(moving), len(moving))
+
+    @property
+    def address(self):
+        return <size_t>&self.spec
 
     def cells_at(self, const double[:, ::1] x):
         """For each row of x: every cell's value, and its slope."""

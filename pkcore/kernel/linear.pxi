@@ -16,26 +16,69 @@ cdef struct Group:
 
 cdef struct Linear:
     int n, n_groups  # no groups: there is no closed form
-    const Group* groups
+    Group groups[MAX_MODES]
     vec* matrices  # K, for each vector of lanes in turn
     vec* modes  # likewise: eigenvalues, their reciprocals, right and left eigenvectors
     vec* scratch
     bint modal
 
 
-cdef int set_up_linear(Linear* s, Arena arena, int n, int width, const Group* groups, int n_groups) except -1:
-    s.n, s.groups = n, groups
-    s.n_groups = n_groups if n <= MAX_MODES else 0
-    s.matrices = arena.vectors(width * n * n)
-    s.modes = arena.vectors(width * 2 * n * (n + 1))
-    s.scratch = arena.vectors(3 * n * (n + 1))
-    return 0
+cdef void set_up_linear(Linear* s, Memory* memory, int n, int width) noexcept nogil:
+    s.n, s.n_groups = n, 0
+    s.matrices = vectors(memory, width * n * n)
+    s.modes = vectors(memory, width * 2 * n * (n + 1))
+    s.scratch = vectors(memory, 3 * n * (n + 1))
+
+
+cdef void find_groups(Linear* s, const int* entries, int stride) noexcept nogil:
+    """The flows' strongly connected components. An entry of K is known to be zero where `entries` is negative."""
+    cdef bint reaches[MAX_MODES][MAX_MODES]
+    cdef int i, j, k, partners, most, n = s.n
+    cdef Group* group
+    s.n_groups = 0
+    if n > MAX_MODES:
+        return
+    for i in range(n):
+        for j in range(n):
+            reaches[i][j] = i == j or entries[i * stride + j] >= 0
+    for k in range(n):
+        for i in range(n):
+            for j in range(n if reaches[i][k] else 0):
+                reaches[i][j] |= reaches[k][j]
+    for i in range(n):
+        if not reaches[i][i]:  # cleared once it is in a group
+            continue
+        group, most = s.groups + s.n_groups, -1
+        memset(group, 0, sizeof(Group))
+        s.n_groups += 1
+        for j in range(i, n):
+            if not (reaches[i][j] and reaches[j][i]):
+                continue
+            if group.size == 3:
+                s.n_groups = 0
+                return
+            partners, reaches[j][j], group.members[group.size] = 0, False, j
+            for k in range(n):
+                partners += k != j and entries[j * stride + k] >= 0 and entries[k * stride + j] >= 0
+            if partners > most:
+                most, group.members[0], group.members[group.size] = partners, j, group.members[0]
+            group.size += 1
 
 
 cdef inline void quadratic_roots(vec total, vec product, vec discriminant, vec* roots) noexcept nogil:
     """The smaller root comes from the product, where a difference would cancel."""
     roots[0] = 0.5 * (total + blend(less(total, splat(0)), splat(-1), splat(1)) * vsqrt(discriminant))
     roots[1] = blend(roots[0], product / roots[0], roots[0])
+
+
+cdef inline vec trisected(vec cosine) noexcept nogil:
+    """2 cos(acos(cosine) / 3), in half the time: it is 1 + s w, where w^2 (1 + s w / 3) = 1."""
+    cdef vec s = vsqrt((cosine + 1.0) * (2.0 / 3))
+    cdef vec w = 0.99984 + s * (-0.1637 + s * (0.05601 - 0.01273 * s))  # good to 2e-4
+    cdef int _newton_step
+    for _newton_step in range(2):
+        w -= (w * w * (1.0 + s * (1.0 / 3) * w) - 1.0) / (w * (2.0 + s * w))
+    return 1.0 + s * w
 
 
 cdef inline void eigenvalues(const vec* k, int n, const Group* group, vec* roots) noexcept nogil:
@@ -60,7 +103,7 @@ cdef inline void eigenvalues(const vec* k, int n, const Group* group, vec* roots
     trace = trace * (1.0 / 3)
     radius = vsqrt(trace * trace - minors * (1.0 / 3))
     cosine = (0.5 * (trace * minors - determinant) - trace * trace * trace) / (radius * radius * radius)
-    roots[0] = trace - 2.0 * radius * vcos(vacos(vmin(cosine, splat(1))) * (1.0 / 3))
+    roots[0] = trace - radius * trisected(cosine)
     a = splat(1) / roots[0]
     c = determinant * a
     b = (minors - c) * a

@@ -7,6 +7,7 @@ cdef enum:
     MAX_HALVINGS = 14
 
 cdef double NEARLY_THERE = 3e-3  # a Newton decrement from which one more step nearly always suffices
+cdef double MODE_TOLERANCE = 1e-6, FINE_MODE_TOLERANCE = 1e-9  # decrements: within a search, and for results
 cdef double LONGEST_STEP = 2  # in standard deviations
 
 cdef struct Mode:
@@ -28,12 +29,11 @@ cdef struct Mode:
     double* change
 
 
-cdef int set_up_mode(Mode* m, Arena arena, int q) except -1:
-    m.z, m.trial, m.step, m.eta = arena.doubles(q), arena.doubles(q), arena.doubles(q), arena.doubles(q)
-    m.gradient, m.vector, m.change = arena.doubles(q), arena.doubles(q), arena.doubles(q)
-    m.root, m.hessian, m.information = arena.doubles(q * q), arena.doubles(q * q), arena.doubles(q * q)
-    m.factor, m.product, m.square = arena.doubles(q * q), arena.doubles(q * q), arena.doubles(q * q)
-    return 0
+cdef void set_up_mode(Mode* m, Memory* memory, int q) noexcept nogil:
+    m.z, m.trial, m.step, m.eta = doubles(memory, q), doubles(memory, q), doubles(memory, q), doubles(memory, q)
+    m.gradient, m.vector, m.change = doubles(memory, q), doubles(memory, q), doubles(memory, q)
+    m.root, m.hessian, m.information = doubles(memory, q * q), doubles(memory, q * q), doubles(memory, q * q)
+    m.factor, m.product, m.square = doubles(memory, q * q), doubles(memory, q * q), doubles(memory, q * q)
 
 
 cdef bint factor_curvature(Mode* m, const double* in_eta, double scale, double ridge) noexcept nogil:

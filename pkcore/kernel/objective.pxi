@@ -3,12 +3,17 @@
 cdef class Worker:
     cdef Individual individual
     cdef Workspace space
+    cdef Arena arena
 
     def __init__(self, Likelihood likelihood):
         cdef const Specification* spec = &likelihood.spec
         cdef int lanes = lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions)
         self.space = workspace_for(spec.program, max(lanes, BLOCK))
-        set_up_individual(&self.individual, self.space.arena, spec, &self.space.walk)
+        self.arena = Arena()
+        cdef Memory memory = Memory(NULL, 0)
+        set_up_individual(&self.individual, &memory, spec, &self.space.walk)
+        memory = self.arena.allocate(memory)
+        set_up_individual(&self.individual, &memory, spec, &self.space.walk)
 
 
 cdef double add_up(
@@ -37,6 +42,8 @@ cdef class Objective:
     cdef Arena arena
     cdef Population population
     cdef Request request
+    cdef const Point* source  # null for a cold start
+    cdef Point* target
     cdef double* moves
     cdef int tickets
     cdef bint threaded, failed
@@ -58,8 +65,11 @@ cdef class Objective:
         cdef int subject = next_ticket(&self.tickets)
         while subject < self.spec.program.n_subjects and not (self.failed or self.likelihood.cancelled):
             if self.request.weights[subject]:
-                evaluate_subject(individual, &self.request, subject)
-                if self.request.target.objectives[subject] == INFINITY:
+                evaluate_subject(
+                    individual, &self.request, subject, slot_of(self.target, self.spec, subject),
+                    slot_of(self.source, self.spec, subject).memory if self.source else NULL
+                )
+                if self.target.objectives[subject] == INFINITY:
                     self.failed = True
             subject = next_ticket(&self.tickets)
 
@@ -94,7 +104,7 @@ cdef class Objective:
                 self.moves[p + k] = shift_between(spec.shifts + k, spec.cells, source.x, target.x)
             for k in range(spec.n_coordinates):
                 furthest = max(furthest, fabs(target.x[k] - source.x[k]))
-        self.request.source, self.request.target, self.request.near = source, target, furthest < 0.015
+        self.source, self.target, self.request.near = source, target, furthest < 0.015
         self.tickets, self.failed = 0, False
         self.evaluations += 1
         if self.threaded:
@@ -129,8 +139,8 @@ cdef class Objective:
         return weights
 
     def evaluate(
-        self, x, Evaluation source=None, weights=None, double tolerance=1e-9, const double[:, ::1] other_starts=None,
-        double margin=2e-3, bint with_gradient=True,
+        self, x, Evaluation source=None, weights=None, double tolerance=FINE_MODE_TOLERANCE,
+        const double[:, ::1] other_starts=None, double margin=2e-3, bint with_gradient=True,
     ):
         cdef Evaluation result = Evaluation(self.likelihood)
         cdef const Point* start = NULL if source is None else &source.point

@@ -29,10 +29,10 @@ cdef struct Ode:
     vec* result
 
 
-cdef int set_up_ode(Ode* o, Arena arena, int n, int width) except -1:
-    o.elapsed, o.alive, o.excess = arena.vectors(width), arena.vectors(width), arena.vectors(width)
-    o.peaks, o.result = arena.vectors(n * width), arena.vectors(n * width)
-    return set_up_stepper(&o.stepper, arena, n, width)
+cdef void set_up_ode(Ode* o, Memory* memory, int n, int width) noexcept nogil:
+    o.elapsed, o.alive, o.excess = vectors(memory, width), vectors(memory, width), vectors(memory, width)
+    o.peaks, o.result = vectors(memory, n * width), vectors(memory, n * width)
+    set_up_stepper(&o.stepper, memory, n, width)
 
 
 cdef void forget(Ode* o) noexcept nogil:

@@ -44,10 +44,10 @@ def sample_etas(Objective objective, Evaluation point, int subject, const double
     if deviates.shape[1] != m.q or spec.holds_variance:
         raise ValueError("the deviates or the likelihood do not suit importance sampling")
     with nogil:
-        for k in range(spec.n_subpopulations):
+        for k in range(0 if objective.likelihood.cancelled else spec.n_subpopulations):
             m.expansion.subpopulation = k
             sample_subpopulation(
-                m, point.point.memory + (subject * spec.n_subpopulations + k) * memory_size(spec), &deviates[0, 0],
+                m, slot_of(&point.point, spec, subject).memory + k * memory_size(spec), &deviates[0, 0],
                 deviates.shape[0], &out[k, 0]
             )
     return np.asarray(out)

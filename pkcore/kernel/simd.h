@@ -41,6 +41,17 @@ static inline int any_lane(vec condition) {
     return found != 0;
 }
 
+/* The first `count` lanes; a load repeats the first in the others. */
+static inline vec load_some(const double *from, int count) {
+    vec a;
+    for (int l = 0; l < LANES; l++) a[l] = from[l < count ? l : 0];
+    return a;
+}
+
+static inline void store_some(double *to, int count, vec a) {
+    for (int l = 0; l < LANES; l++) if (l < count) to[l] = a[l];
+}
+
 static inline int next_ticket(int *counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
 
 #define BY_LANE(name) \
@@ -48,7 +59,7 @@ static inline int next_ticket(int *counter) { return __atomic_fetch_add(counter,
 #define BY_LIBRARY(name) \
     vec VECTOR_ABI(v, name)(vec); static inline vec v##name(vec a) { return VECTOR_ABI(v, name)(a); }
 
-BY_LANE(sqrt) BY_LANE(trunc) BY_LANE(atan) BY_LANE(erfc) BY_LANE(lgamma)
+BY_LANE(sqrt) BY_LANE(trunc) BY_LANE(acos) BY_LANE(atan) BY_LANE(erfc) BY_LANE(lgamma)
 
 #if defined(HAVE_LIBMVEC)
 BY_LIBRARY(exp) BY_LIBRARY(log) BY_LIBRARY(sin) BY_LIBRARY(cos)
@@ -57,12 +68,6 @@ static inline vec vpow(vec a, vec b) { return VECTOR_ABI(vv, pow)(a, b); }
 #else
 BY_LANE(exp) BY_LANE(log) BY_LANE(sin) BY_LANE(cos)
 static inline vec vpow(vec a, vec b) { for (int l = 0; l < LANES; l++) a[l] = pow(a[l], b[l]); return a; }
-#endif
-
-#if defined(HAVE_LIBMVEC) && __GLIBC_MINOR__ >= 35
-BY_LIBRARY(acos)
-#else
-BY_LANE(acos)
 #endif
 
 /* The library's exp falls back to scalar code on underflow, so that case is taken out first. */

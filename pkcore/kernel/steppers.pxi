@@ -60,15 +60,14 @@ cdef double[2][5] RODAS_DENSE = [
 ]
 
 
-cdef int set_up_stepper(Stepper* s, Arena arena, int n, int width) except -1:
+cdef void set_up_stepper(Stepper* s, Memory* memory, int n, int width) noexcept nogil:
     cdef int i
     s.n = n
-    s.origin = arena.vectors(width)
-    s.before, s.after, s.error = arena.vectors(n * width), arena.vectors(n * width), arena.vectors(n * width)
+    s.origin = vectors(memory, width)
+    s.before, s.after, s.error = vectors(memory, n * width), vectors(memory, n * width), vectors(memory, n * width)
     for i in range(7):
-        s.slopes[i] = arena.vectors(n * width)
-    s.partials, s.factors = arena.vectors(n * (n + 1) * width), arena.vectors(n * n * width)
-    return 0
+        s.slopes[i] = vectors(memory, n * width)
+    s.partials, s.factors = vectors(memory, n * (n + 1) * width), vectors(memory, n * n * width)
 
 
 cdef inline vec weighted(vec** rows, const double* weights, int count, int at) noexcept nogil:

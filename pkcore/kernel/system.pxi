@@ -4,7 +4,7 @@ cpdef enum:
     MAX_PENDING = 1000  # series of doses and running infusions at one time
 
 cpdef enum Failure:
-    NO_FAILURE, TOO_MANY_PENDING, NO_STEADY_STATE, LAG_EXCEEDS_INTERVAL, INVALID_DOSE
+    NO_FAILURE, TOO_MANY_PENDING, NO_STEADY_STATE, LAG_EXCEEDS_INTERVAL, INVALID_DOSE, DOSE_WHILE_OFF
 
 cdef struct Record:
     double time, amount, rate, interval
@@ -32,8 +32,6 @@ cdef struct Program:
     const int* watched  # all that the solver reads and the record tape writes
     const int* observed
     const Dosing* dosing
-    const Group* groups
-    int n_groups
     Solver solver
     bint reads_time, has_constant_terms
     double relative_tolerance, absolute_tolerance
@@ -66,8 +64,9 @@ cdef struct Walk:
     vec* outputs  # by row, then by output
     const double* data
     bint infusing, prepared
-    int n_pending
+    int n_pending, n_equipped  # the second counts those that have rows
     Pending* pending
+    vec* lent_rows  # for all that could be pending; if null, each gets its own from the heap
     Linear linear
     Ode ode
     Failure failure
@@ -96,14 +95,17 @@ cdef void gather(const Walk* w, const int* indices, int count, vec* out) noexcep
             copy(out + i * w.width, register(w, indices[i]), w.width)
 
 
+cdef inline void add_infusions(const Walk* w, vec* out) noexcept nogil:
+    cdef int i
+    for i in range(w.n * w.width if w.infusing else 0):
+        out[i] += w.infusions[i]
+
+
 cdef void derivative_field(void* context, vec* out) noexcept nogil:
     cdef Walk* w = <Walk*>context
-    cdef int i
     run(&w.program.derivative, w.registers, w.width, w.data)
     gather(w, w.program.derivatives, w.n, out)
-    if w.infusing:
-        for i in range(w.n * w.width):
-            out[i] += w.infusions[i]
+    add_infusions(w, out)
 
 
 cdef void jacobian_field(void* context, vec* out) noexcept nogil:
@@ -140,8 +142,6 @@ cdef void advance(Walk* w, bint stops) noexcept nogil:
         w.prepared = True
     if p.has_constant_terms:
         gather(w, p.derivatives, n, w.inputs)
-        if w.infusing:
-            for i in range(n * w.width):
-                w.inputs[i] += w.infusions[i]
+        add_infusions(w, w.inputs)
         inputs = w.inputs
     advance_linear(&w.linear, w.width, w.amounts, inputs, w.dt)

@@ -6,41 +6,35 @@ cdef struct Draws:
     int first_row, lanes
 
 
-cdef class Workspace:
-    """One thread's memory for walks of up to `lanes` parameter vectors."""
-
-    cdef Walk walk
-    cdef Arena arena
-
-    def __dealloc__(self):
-        cdef int i
-        for i in range(MAX_PENDING if self.walk.pending else 0):
-            free(self.walk.pending[i].due)
-        free(self.walk.pending)
-
-
-cdef Workspace workspace_for(const Program* p, int lanes):
-    cdef Workspace space = Workspace()
-    cdef Arena arena = Arena()
-    cdef Walk* w = &space.walk
-    cdef int n = p.n_compartments, width = width_for(lanes)
-    space.arena, w.program, w.n, w.capacity = arena, p, n, width
-    w.registers = arena.vectors(p.n_registers * width)
-    w.infusions, w.inputs = arena.vectors(n * width), arena.vectors(n * width)
-    w.now, w.dt, w.scratch = arena.vectors(width), arena.vectors(width), arena.vectors(2 * width)
-    w.snapshot, w.steady = arena.vectors(p.n_watched * width), arena.vectors(steady_rows(n) * width)
-    w.outputs = arena.vectors(<Py_ssize_t>p.most_rows * p.n_outputs * width)
-    w.pending = <Pending*>calloc(MAX_PENDING + 1, sizeof(Pending))
-    if not w.pending:
-        raise MemoryError
+cdef void set_up_walk(Walk* w, Memory* memory, const Program* p, int lanes) noexcept nogil:
+    """For walks of up to `lanes` parameter vectors."""
+    cdef size_t n = p.n_compartments, width = width_for(lanes)
+    memset(w, 0, sizeof(Walk))
+    w.program, w.n, w.capacity = p, n, width
+    w.registers = vectors(memory, p.n_registers * width)
+    w.infusions, w.inputs = vectors(memory, n * width), vectors(memory, n * width)
+    w.now, w.dt, w.scratch = vectors(memory, width), vectors(memory, width), vectors(memory, 2 * width)
+    w.snapshot, w.steady = vectors(memory, p.n_watched * width), vectors(memory, steady_rows(n) * width)
+    w.outputs = vectors(memory, width * p.most_rows * p.n_outputs)
+    w.pending = <Pending*>take(memory, (MAX_PENDING + 1) * sizeof(Pending))
     if p.solver < AUTOMATIC:
-        set_up_linear(&w.linear, arena, n, width, p.groups, p.n_groups if p.solver == CLOSED_FORM else 0)
-        return space
-    set_up_ode(&w.ode, arena, n, width)
+        set_up_linear(&w.linear, memory, n, width)
+    else:
+        set_up_ode(&w.ode, memory, n, width)
+
+
+cdef void lend_pending_rows(Walk* w, Memory* memory) noexcept nogil:
+    w.lent_rows = vectors(memory, 3 * MAX_PENDING * <size_t>w.capacity)
+
+
+cdef void connect(Walk* w) noexcept nogil:
+    """Tells the solver of the program."""
+    cdef const Program* p = w.program
+    if p.solver == CLOSED_FORM:
+        find_groups(&w.linear, p.partials, w.n + 1)
     w.ode.method, w.ode.reads_time, w.ode.observed = p.solver, p.reads_time, p.observed
     w.ode.relative, w.ode.absolute = p.relative_tolerance, p.absolute_tolerance
     w.ode.stepper.context, w.ode.stepper.derivative, w.ode.stepper.jacobian = w, derivative_field, jacobian_field
-    return space
 
 
 cdef inline void use_lanes(Walk* w, int lanes) noexcept nogil:
@@ -69,11 +63,14 @@ cdef void reset(Walk* w) noexcept nogil:
 
 
 cdef void switch_off(Walk* w, int compartment) noexcept nogil:
-    cdef int i
+    cdef int i, v
     fill(w.amounts + compartment * w.width, w.width, 0)
     for i in range(w.n_pending):
-        if w.pending[i].running and w.pending[i].dose.compartment == compartment:
-            fill(w.pending[i].due, w.width, INFINITY)
+        if w.pending[i].dose.compartment != compartment:
+            continue
+        for v in range(0 if w.pending[i].running else w.width):
+            fail_lanes(w, 1.0 - finite(w.pending[i].due[v]), v, DOSE_WHILE_OFF, w.pending[i].dose)
+        fill(w.pending[i].due, w.width, INFINITY)
     settle(w)
 
 

@@ -41,7 +41,19 @@ def if_gaussian(model: Model, then: Operand, otherwise: Operand = np.nan) -> Exp
 def other_deviance(model: Model) -> Expr:
     """-2 log likelihood, where y is not an observation with a normal error."""
     y = mean(model)
-    return if_gaussian(model, 0, select(apply("eq", model.y_kind, 1), -2 * apply("log", y), y))
+    return if_gaussian(model, 0, select(apply("eq", model.y_kind, 1), -2 * _logarithm(y), y))
+
+
+def _logarithm(likelihood: Expr) -> Expr:
+    """Far in its tail a normal probability underflows, so its logarithm comes from the asymptotic series."""
+    if likelihood.op == "select":
+        return select(likelihood.args[0], *map(_logarithm, likelihood.args[1:]))
+    if likelihood.op != "normal_cdf":
+        return apply("log", likelihood)
+    x = likelihood.args[0]
+    r = 1 / (x * x)
+    tail = apply("log", (1 - r * (1 - r * (3 - r * (15 - 105 * r)))) * apply("sqrt", r / (2 * np.pi))) - 0.5 * x * x
+    return select(apply("lt", x, -30), tail, apply("log", likelihood))
 
 
 def logarithm_weight(model: Model, is_data: Callable[[Expr], bool]) -> Expr:

@@ -20,14 +20,25 @@ CAUSES = {
     "TOO_MANY_PENDING": f"more than {core.MAX_PENDING} infusions and series of doses are under way at once",
     "NO_STEADY_STATE": "the doses lead to no steady state",
     "LAG_EXCEEDS_INTERVAL": "the lag time of a steady-state dose is not shorter than its interval",
+    "DOSE_WHILE_OFF": "this record's compartment is switched off while its doses are still to come",
     "INVALID_DOSE": "the dose's bioavailability or lag time is negative, or its rate or duration is not positive",
 }
 
 
 def explain_failure(
-    model: Model, data: Dataset, subject: int, etas: Floats | None = None, subpopulation: float = 1, *, fitting: bool
+    model: Model,
+    data: Dataset,
+    subject: int,
+    etas: Floats | None = None,
+    subpopulation: float = 1,
+    *,
+    fitting: bool,
+    seen_at: int = 0,
 ) -> NoReturn:
-    """Runs the subject again, and raises with the first record that fails and the parameter values there."""
+    """Runs the subject again, and raises with the first record that fails and the parameter values there.
+
+    `seen_at` is the subject's record to name if it does not fail again, as when an epsilon was the cause.
+    """
     own = data.take(np.array([subject]))
     lanes = np.zeros((1, len(model.eta_names), 1)) if etas is None else etas.reshape(1, -1, 1).copy()
 
@@ -40,17 +51,20 @@ def explain_failure(
     spread = observation.variance(observation.loadings(model, lower_root(model.estimates.sigma)))
     outputs = [graph.ZERO, model.y, observation.if_gaussian(model, spread, 1), observation.other_deviance(model)]
     results, failure, record = run(model, outputs)
-    record, cause = (record, CAUSES[failure]) if failure in CAUSES else _first_symptom(results, own.observed, fitting)
+    record, cause = (
+        (record, CAUSES[failure]) if failure in CAUSES else _first_symptom(results, own.observed, fitting, seen_at)
+    )
     parameters = _parameters(model)
     values = run(replace(model, system=None), list(parameters.values()))[0][:, record]
     listed = ", ".join(f"{name} = {value:.6g}" for name, value in zip(parameters, values, strict=True))
+    cause += f" ({listed})" if listed else ""
     raise ComputationError(
         f"{data.source}, line {own.lines[record]}: for subject {own.label(0)} at time "
-        f"{own.columns['TIME'][record]:g}, {cause} ({listed}). Check this record, and the model's values and equations."
+        f"{own.columns['TIME'][record]:g}, {cause}. Check this record, and the model's values and equations."
     )
 
 
-def _first_symptom(results: Floats, observed: Mask, fitting: bool) -> tuple[int, str]:
+def _first_symptom(results: Floats, observed: Mask, fitting: bool, seen_at: int) -> tuple[int, str]:
     solved, prediction, variance, other = results
     symptoms = {
         "the amounts could not be computed: a rate may be negative or no number": np.isnan(solved),
@@ -61,7 +75,7 @@ def _first_symptom(results: Floats, observed: Mask, fitting: bool) -> tuple[int,
         symptoms |= {zero: ~(variance > 0) & observed, "the likelihood is not positive": ~np.isfinite(other) & observed}
     found = [(int(rows.argmax()), cause) for cause, rows in symptoms.items() if rows.any()]
     unexplained = "no finite likelihood was found near these values" if fitting else "the result is not a number"
-    return min(found, key=lambda symptom: symptom[0], default=(0, unexplained))
+    return min(found, key=lambda symptom: symptom[0], default=(seen_at, unexplained))
 
 
 def _parameters(model: Model) -> dict[str, Expr]:

@@ -15,20 +15,23 @@ from pkcore.errors import InputError
 from pkcore.executors.base import Executor, Progress
 from pkcore.model import observation
 from pkcore.model.definition import Model
+from pkcore.model.graph import ZERO
 from pkcore.model.parameters import lower_root
 from pkcore.simulation.failures import explain_failure
 from pkcore.simulation.runner import Runner, Use, mixture_probabilities
-from pkcore.threads import Threads
+from pkcore.threads import Threads, interruptibly
 
 if TYPE_CHECKING:
     import pandas as pd
+
+NOT_SIMULATED = -1e250  # marks a record that has only a likelihood, so that what is not finite is always a failure
 
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
     data: Dataset
     dv: Floats  # observations x replicates; NaN where the model gives only a likelihood
-    etas: Floats  # subjects x etas x replicates
+    etas: Floats  # subjects x etas x replicates, as first drawn: the model may draw again
     subpopulation: Floats  # subjects x replicates, from 1
 
     def frame(self) -> pd.DataFrame:
@@ -64,12 +67,13 @@ def simulate(
             place[...] = values  # NumPy skips this where threads have written in place
     dv, etas, subpopulation = simulator.out[0], simulator.etas, simulator.subpopulation
     if not np.isfinite(dv.sum()):
-        for row, replicate in np.argwhere(np.isnan(dv))[:1]:
-            subject = data.subject[data.observed][row]
-            explain_failure(
-                model, data, subject, etas[subject, :, replicate], subpopulation[subject, replicate], fitting=False
-            )
-        dv[np.isinf(dv)] = np.nan
+        for row, replicate in np.argwhere(~np.isfinite(dv))[:1]:
+            record = np.flatnonzero(data.observed)[row]
+            subject = data.subject[record]
+            drawn = etas[subject, :, replicate], subpopulation[subject, replicate]
+            explain_failure(model, data, subject, *drawn, fitting=False, seen_at=record - data.starts[subject])
+    if model.y_kind is not ZERO:
+        dv[dv == NOT_SIMULATED] = np.nan
     return Simulation(data, dv, etas, subpopulation)
 
 
@@ -78,8 +82,7 @@ class _Simulator:
 
     def __init__(self, model: Model, data: Dataset, replicates: int, seed: int | Sequence[int]) -> None:
         self.model, self.data, self.replicates, self.seed = model, data, replicates, seed
-        # Infinity marks the records that cannot be simulated, so that NaN always means a failure.
-        recorded = model.simulated_y or observation.if_gaussian(model, model.y, np.inf)
+        recorded = model.simulated_y or observation.if_gaussian(model, model.y, NOT_SIMULATED)
         self.runner = Runner(model, data, [recorded], data.observed, Use.SIMULATION)
         self.engine, self.schedule = self.runner.program.engine, self.runner.program.schedule
         self.omega_root = lower_root(model.estimates.omega)
@@ -109,7 +112,8 @@ class _Simulator:
         draws = random.standard_normal((stop - first, len(self.runner.program.draws), self.replicates))
         if self.leaders is not None:
             draws[:, self.epsilons] = draws[self.leaders[first:stop] - first][:, self.epsilons]
-        self.engine.predict(subjects.start, etas, subpopulation, self.out, draws, first)
+        engine = self.engine
+        interruptibly(engine, lambda: engine.predict(subjects.start, etas, subpopulation, self.out, draws, first))
         return dv, etas, subpopulation
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from pkcore.arrays import Floats, Mask
 from pkcore.compiler import Folder, compile_program
 from pkcore.data.dataset import Dataset
+from pkcore.errors import InputError
 from pkcore.model import graph
 from pkcore.model.definition import Model
 from pkcore.model.graph import ZERO, Expr, constant
 from pkcore.model.parameters import lower_root
 from pkcore.threads import in_chunks
 
+ADDS_UP = 1e-4  # how close to 1 a mixture's probabilities must sum
 LANES_PER_TASK = 16_000  # subjects x sets of etas
 
 
@@ -65,7 +67,7 @@ class Runner:
             part = slice(subjects.start, subjects.stop)
             engine.predict(subjects.start, etas[part], subpopulations[part], out)
 
-        in_chunks(work, self.data.n_subjects, self.subjects_per_task(sets), threads)
+        in_chunks(work, self.data.n_subjects, self.subjects_per_task(sets), threads, kernel=engine)
         return out
 
 
@@ -74,4 +76,9 @@ def mixture_probabilities(model: Model, data: Dataset) -> Floats:
     if not model.mixture:
         return np.ones((data.n_subjects, 1))
     runner = Runner(model, data, model.mixture, data.columns["NEWIND"] < 2, Use.ESTIMATION)
-    return runner.run(np.zeros((data.n_subjects, len(model.eta_names), 1)), np.ones(data.n_subjects))[:, :, 0].T
+    chances = runner.run(np.zeros((data.n_subjects, len(model.eta_names), 1)), np.ones(data.n_subjects))[:, :, 0].T
+    for subject in np.flatnonzero(~((chances >= 0).all(axis=1) & (abs(chances.sum(axis=1) - 1) < ADDS_UP)))[:1]:
+        found = ", ".join(f"{chance:.4g}" for chance in chances[subject])
+        cause = f"subject {data.label(subject)} has the mixture probabilities {found}. Make them 0 or more, with sum 1"
+        raise InputError(cause, model.source)
+    return chances

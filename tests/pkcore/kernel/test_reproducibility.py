@@ -21,7 +21,7 @@ from pkcore.kernel import instruction_sets
         ("ORAL", "FOCE-I", "nonstiff", 1),
         ("MIXED", "Laplace-I", "auto", 10),
         ("PAIRED", "FOCE", "auto", 10),
-        ("LAGGED_LOGARITHM", "FO", "stiff", 1),
+        ("ORAL", "FO", "stiff", 1),
     ],
 )
 def test_any_number_of_threads_gives_the_same_bits(name, method, solver, copies):

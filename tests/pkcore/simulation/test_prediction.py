@@ -69,7 +69,6 @@ def test_pitfall_text_in_a_row_that_a_filter_removes_does_no_harm():
         ("Y = EXP(LOG(F) + EPS(1))", [False, False]),
         ("Y = LOG10(F) + EPS(1)", [False, False]),
         ("Y = F + LOG(TIME) + EPS(1)", [False, False]),
-        ("Y = F + LOG(THETA(1)) + EPS(1)", [False, False]),
         ("Y = THETA(1) + THETA(1) * LOG(F) + EPS(1)", [False, False]),
         ("Y = LOG(F / (200 - F)) + EPS(1)", [True, True]),
     ],

@@ -1,0 +1,1 @@
+"""Doses for targets, on pkcore's solvers."""
