@@ -28,14 +28,14 @@ class Cluster(Executor):
 
     def __init__(self, address: str, *, timeout: float = 10, patience: float = 60) -> None:
         try:
-            import distributed
+            from distributed import Client
+            from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise InputError('A cluster needs Dask. Install it with: pip install "pkvalid[cluster]"') from None
-        if not address.strip():  # Dask would start a cluster of its own
-            raise InputError("The scheduler's address is empty. Give it as in tcp://host:8786.")
         self._address, self._patience = address, patience
-        connect: Any = distributed.Client
+        connect: Any = Client
         try:
+            get_address_host_port(address)  # a client that is given a bad one cannot be closed
             self._client = connect(address, timeout=timeout, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
