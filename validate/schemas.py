@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 
 from validate.checks import kinds
@@ -26,7 +27,7 @@ def results_schema() -> dict[str, Any]:
 
 def suite_schema() -> dict[str, Any]:
     """With every kind of check that is registered."""
-    classes = [SuiteSettings, *kinds().values()]
+    classes: list[type[BaseModel]] = [SuiteSettings, *kinds().values()]
     references, whole = models_json_schema([(each, "validation") for each in classes], schema_generator=_Generator)
     definitions = whole["$defs"]
     for kind, check in kinds().items():

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from pkcore.errors import InputError, PkError
 
-COMMANDS = ("report", "diff", "qualify", "schema", "fit", "predict", "simulate")
+COMMANDS = ("init", "report", "diff", "qualify", "schema", "fit", "predict", "simulate")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

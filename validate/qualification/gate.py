@@ -23,8 +23,8 @@ def _run(folder: Path, check: str) -> Results:
 
 def _tests(folder: Path) -> Iterator[Answer]:
     sample = np.random.default_rng(1).normal(0.2, 1.2, 40)
-    yield relative("p of the t-test", stats.ttest_1samp(sample, 0).pvalue, classic.t_test(sample), 1e-9)
-    yield relative("p of Wilcoxon's test", stats.wilcoxon(sample).pvalue, classic.wilcoxon_test(sample), 1e-9)
+    yield relative("p of the t-test", float(stats.ttest_1samp(sample, 0).pvalue), classic.t_test(sample), 1e-9)
+    yield relative("p of Wilcoxon's test", float(stats.wilcoxon(sample).pvalue), classic.wilcoxon_test(sample), 1e-9)
     yield relative("p of the Shapiro-Wilk test", stats.shapiro(sample).pvalue, classic.shapiro_wilk_test(sample), 1e-4)
 
 

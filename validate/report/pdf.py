@@ -4,7 +4,6 @@ import json
 from datetime import datetime
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
 
 import matplotlib
 import typst
@@ -13,18 +12,12 @@ from validate.report.document import Document
 
 
 def render_pdf(document: Document) -> bytes:
-    pdf: bytes = typeset(document, "pdf")
-    return pdf
-
-
-def typeset(document: Document, file_format: Literal["pdf", "png"], **options: Any) -> Any:
     """The fonts come with Typst and matplotlib. The system's serve only for scripts that these lack."""
-    fonts = typst.Fonts(font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf")])
-    return typst.compile(
+    pdf = typst.compile(
         (files("validate.report") / "templates" / "report.typ").read_bytes(),
-        font_paths=fonts,
+        font_paths=typst.Fonts(font_paths=[Path(matplotlib.get_data_path(), "fonts", "ttf")]),
         sys_inputs={"document": json.dumps(document, default=vars)},
-        format=file_format,
         timestamp=datetime.fromisoformat(document.started),
-        **options,
     )
+    assert isinstance(pdf, bytes)
+    return pdf

@@ -138,7 +138,7 @@ def _metrics(section: Section, outcomes: list[Outcome]) -> Iterator[Grid]:
     stratified = any(outcome.stratum for outcome in measured)
     for analyte in dict.fromkeys(outcome.analyte if stratified else None for outcome in measured):
         group = [outcome for outcome in measured if not stratified or outcome.analyte == analyte]
-        subject = f"model {section.model} on {section.data} data" + (f", analyte {analyte}" if analyte else "")
+        subject = f"model {section.model} on {section.data} data" + (f", for {analyte}" if analyte else "")
         for batch in batches(range(len(group)), _MOST_OUTCOMES):
             shown = [group[index] for index in batch]
             titles = [(o.stratum or WHOLE) if stratified else o.analyte or "Value" for o in shown]

@@ -47,7 +47,7 @@ class Exhibits:
 
     def figures(self, figures: Sequence[Figure], *owner: str) -> Iterator[Block]:
         for figure in figures:
-            places = {"Analyte": figure.analyte, "Stratum": figure.stratum}
+            places = {"For": figure.analyte, "Stratum": figure.stratum}
             caption = " ".join([*(f"{word} {name}." for word, name in places.items() if name), figure.caption])
             for index, part in enumerate(drawing.parts(figure) if figure.panels else []):
                 file = self._names.new(*owner, figure.analyte, figure.stratum, figure.name)

@@ -82,8 +82,8 @@
 }
 
 #let spans(parts) = for (script, part) in parts {
-  if script == "sub" { sub(typographic: false, size: 0.72em, part) }
-  else if script == "sup" { super(typographic: false, size: 0.72em, part) }
+  if script == "sub" { sub(typographic: false, baseline: 0.28em, size: 0.72em, part) }
+  else if script == "sup" { super(typographic: false, baseline: -0.5em, size: 0.72em, part) }
   else { part }
 }
 
@@ -106,7 +106,7 @@
       if name.len() > 18 { box(width: 35mm, strong(words(name))) } else { strong(name) }, words(value),
     )).flatten(),
   ),
-  grid: it => block(above: 1.3em, below: 1.3em, breakable: it.rows.len() > 14, {
+  grid: it => block(above: 1.3em, below: 1.3em, breakable: it.rows.len() > 20, {
     block(sticky: true, below: 0.6em, caption(it))
     set text(size: if it.columns.len() > 8 { 8pt } else { 8.8pt }, number-width: "tabular")
     set par(leading: 0.45em)

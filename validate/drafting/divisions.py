@@ -1,0 +1,47 @@
+"""The analytes and strata of a draft."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from pkcore.arrays import Floats
+from validate.study.analytes import Analyte
+from validate.study.case import Case
+from validate.study.covariates import covariates_of
+from validate.study.design import subject_traits
+
+_CUSTOMARY = ("DOSE", "WT", "WGT", "BW", "WEIGHT", "AGE", "PNA", "SEX", "STUDY", "STDY")
+_LEAST_SUBJECTS, _MOST_LEVELS = 10, 4  # in a stratum; of a categorical column
+
+
+def condition(case: Case, analyte: Analyte) -> str:
+    """Selects the observations of an analyte that was named after its items, such as "CMT=2, FLAG=1"."""
+    tests = []
+    for item in re.findall(r"(\w+)=", analyte.name or ""):
+        codes = [f"{code:.15g}" for code in np.unique(case.column(item)[analyte.rows])]
+        tests.append(f"{item} == {codes[0]}" if len(codes) == 1 else f"{item} in [{', '.join(codes)}]")
+    return " and ".join(tests)
+
+
+def likely_strata(case: Case) -> dict[str, dict[str, Any]]:
+    """By the model's covariates first, then by columns with customary names."""
+    traits = subject_traits(case.data)
+    first = np.unique(case.subject, return_index=True)[1]
+    names = [name for name in dict.fromkeys([*covariates_of(case), *_CUSTOMARY]) if name in traits]
+    return {name: {"column": name, **how} for name in names if (how := _division(traits[name][first])) is not None}
+
+
+def _division(values: Floats) -> dict[str, Any] | None:
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= _MOST_LEVELS:
+        return {} if np.count_nonzero(counts >= _LEAST_SUBJECTS) > 1 else None
+    for groups in 3, 2:
+        cuts = sorted({float(f"{cut:.2g}") for cut in np.quantile(values, np.arange(1, groups) / groups)})
+        if np.bincount(np.searchsorted(cuts, values, "right"), minlength=len(cuts) + 1).min() >= _LEAST_SUBJECTS:
+            middle = [f"{cuts[0]:g} to <{cuts[-1]:g}"] if len(cuts) > 1 else []
+            return {
+                "breaks": [-np.inf, *cuts, np.inf],
+                "labels": [f"under {cuts[0]:g}", *middle, f"{cuts[-1]:g} or more"],
+            }
+    return None

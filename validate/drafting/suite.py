@@ -1,0 +1,136 @@
+"""The text of a draft."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pkcore
+from pkcore.errors import InputError
+from validate.checks import kinds
+from validate.drafting import plan
+from validate.drafting.divisions import condition, likely_strata
+from validate.drafting.toml import comment, key, table
+from validate.study.case import Case
+from validate.study.memo import once
+from validate.study.study import Study
+from validate.suite.schema import INTERNAL, ModelSettings, SuiteSettings
+from validate.suite.source import Source
+from validate.wording import listed
+
+MODEL = "final"
+_ESTIMATES = (".ext", ".lst", ".res", ".out")  # the most precise first
+_MOST_STRATA, _USED_STRATA = 4, 2
+_CONTEXT = {
+    "question": "What is the model to answer?",
+    "context_of_use": "What will it be used for, and in whom?",
+    "model_influence": "Low, medium or high: how much the decision rests on the model.",
+    "consequence": "Low, medium or high: what a wrong decision would cost.",
+    "model_risk": "Low, medium or high: the two together.",
+}
+
+
+class _Unfitted(Study):
+    """A draft needs only the form of the model, so any values will do."""
+
+    @once
+    def stated_model(self, name: str, /) -> pkcore.Model:
+        model = super().stated_model(name)
+        return replace(model, estimation=replace(model.estimation, evaluate_only=True)) if model.estimation else model
+
+
+def draft_suite(
+    path: Path, model: Path, data: Path | None = None, estimates: Path | None = None, quick: bool = False
+) -> str:
+    """`path` is where the suite will be. `quick` gives counts that suit only a first look."""
+    stated = pkcore.read_model(model)
+    if not (data or stated.layout.path):
+        raise InputError("The model names no data file. Give one with --data.", model)
+    pkcore.read_data(stated, data)  # here, so that an error names the file and not a suite that does not exist yet
+    found, remark = _estimates(model, stated, estimates)
+    given = {"file": model, "estimates": found, "data": data}
+    files = {role: file for role, file in given.items() if file}
+    absolute = ModelSettings.model_validate({role: str(file.absolute()) for role, file in files.items()})
+    case = _Unfitted(SuiteSettings(models={MODEL: absolute}, check=[{}]), Source(path, "")).case(MODEL, INTERNAL)
+    strata = dict(list(likely_strata(case).items())[:_MOST_STRATA])
+    entries = list(plan.entries(case, list(strata)[:_USED_STRATA], quick))
+    if all(entry.left_out for entry in entries):
+        raise InputError(f"No check applies: {listed(list(dict.fromkeys(str(e.left_out) for e in entries)))}.", model)
+    relative = {role: _relative(file, path.parent) for role, file in files.items()}
+    parts = [
+        _head(path, stated.title, quick),
+        _context(entries),
+        comment("Units label the report, by the name of a column or parameter.")
+        + "\n"
+        + table("[units]", {"TIME": "h"}, False),
+        f"{comment(remark)}\n{table(f'[models.{MODEL}]', relative)}",
+        table("[models.base]", {"file": "base.ctl"}, active=False),
+        table("[data.external]", {"file": "external.csv"}, active=False),
+        *_analytes(case),
+        *(table(f"[strata.{key(name)}]", keys) for name, keys in strata.items()),
+        *map(_check, [*entries, *plan.further_entries()]),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _estimates(path: Path, model: pkcore.Model, given: Path | None) -> tuple[Path | None, str]:
+    validated = "These estimates are validated as they are. Without them, the model would be fitted."
+    if given:
+        pkcore.read_estimates(given, model)
+        return given, validated
+    refusals = []
+    for file in (
+        folder / (path.stem + suffix) for suffix in _ESTIMATES for folder in (path.parent, path.with_suffix(""))
+    ):
+        if file.is_file():
+            try:
+                pkcore.read_estimates(file, model)
+            except InputError as error:
+                refusals.append(f"{file.name} is not used: {error.cause}")
+            else:
+                return file, " ".join([*refusals, validated])
+    fitted = model.estimation and not model.estimation.evaluate_only
+    how = "is fitted" if fitted else "is validated at the values that it states"
+    return None, " ".join([*refusals, f'The model {how}. To validate a run\'s estimates, add: estimates = "run.ext"'])
+
+
+def _relative(file: Path, folder: Path) -> str:
+    file, folder = file.parent.resolve() / file.name, folder.resolve()
+    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
+
+
+def _head(path: Path, title: str, quick: bool) -> str:
+    remarks = [
+        f"Run with: pytest --pkvalid {path.name} --pkvalid-report=report",
+        "Each check has its kind's default limits. Set your own before the first run, as in:",
+        '  fail.condition_number = { max = 1000, reason = "..." }',
+        *(["The counts of simulations and refits suit a first look, and are too low for a report."] if quick else []),
+    ]
+    return "\n".join([*map(comment, remarks), table("", {"title": title.strip() or path.stem, "seed": 1})])
+
+
+def _context(entries: list[plan.Entry]) -> str:
+    """What was left out is a limitation, so that a reader of the report learns of it too."""
+    reasons: dict[str, list[str]] = {}
+    for entry in entries:
+        if entry.left_out:
+            reasons.setdefault(entry.left_out, []).append(entry.kind)
+    limitations = [f"The suite leaves out {listed(left_out)}: {reason}." for reason, left_out in reasons.items()]
+    stated = table("[context]", {"limitations": limitations} if limitations else {})
+    return "\n".join([comment("The report prints what the model is for."), stated, table("", _CONTEXT, active=False)])
+
+
+def _analytes(case: Case) -> Iterator[str]:
+    analytes, unit = case.analytes(), case.model.units.get("concentration")
+    if len(analytes) == 1:
+        yield table("[analytes.drug]", {"unit": unit or "mg/L"}, active=bool(unit))
+        return
+    yield comment('The analytes, which no check pools. Rename them, and give each its unit, as in: unit = "mg/L"')
+    for analyte in analytes:
+        yield table(f"[analytes.{key(analyte.name or '')}]", {"where": condition(case, analyte)})
+
+
+def _check(entry: plan.Entry) -> str:
+    question = kinds()[entry.kind].question
+    remark = f"{question} Left out: {entry.left_out}." if entry.left_out else question
+    return f"{comment(remark)}\n{table('[[check]]', {'kind': entry.kind, **entry.keys}, not entry.left_out)}"
