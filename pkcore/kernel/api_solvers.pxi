@@ -41,6 +41,8 @@ cdef pk.pk_status api_profile(
     if api_rate_matrix(model, rates, &n) != pk.PK_OK or not (amount >= 0 and duration >= 0):
         return pk.PK_INVALID_ARGUMENT
     cdef Linear s
+    cdef bint modal
+    s.modal, s.most_cancellation = &modal, MOST_CANCELLATION
     s.n, s.n_groups, s.matrices, s.modes, s.scratch = n, 1 + central, matrix, modes, scratch
     s.groups[0].size, s.groups[1].size = n - central, 1
     for i in range(3):

@@ -50,7 +50,7 @@ cdef inline bint needs_pairs(const Specification* spec) noexcept nogil:
 
 cdef void set_up_expansion(Expansion* e, Memory* memory, const Specification* spec, Walk* walk) noexcept nogil:
     cdef int rows = spec.program.most_rows, q = spec.most_active, p = spec.inputs.n_directions
-    e.spec, e.walk = spec, walk
+    e.spec, e.walk, walk.linear.most_cancellation = spec, walk, MOST_FOR_DIFFERENCES
     e.stencil.steps = doubles(memory, q + p)
     e.deviance, e.sums = vectors(memory, walk.capacity), vectors(memory, (q + 1) * walk.capacity)
     e.group = vectors(memory, spec.largest_group * (spec.largest_group + 1))

@@ -8,7 +8,8 @@ cdef enum:
     MAX_MODES = 12
     TAYLOR_TERMS = 14  # reaches rounding error at a norm of 1/2; a long chain needs more to reach its end
 
-cdef double MAX_CANCELLATION = 1e4, MAX_DEFECT = 1e-11
+# Rounding grows with the square of how much the modes cancel. Second differences between lanes bear far less of it.
+cdef double MOST_CANCELLATION = 2000, MOST_FOR_DIFFERENCES = 50
 
 cdef struct Group:
     int size
@@ -20,11 +21,13 @@ cdef struct Linear:
     vec* matrices  # K, for each vector of lanes in turn
     vec* modes  # likewise: eigenvalues, their reciprocals, right and left eigenvectors
     vec* scratch
-    bint modal
+    bint* modal  # likewise: whether the modes are sound
+    double most_cancellation
 
 
 cdef void set_up_linear(Linear* s, Memory* memory, int n, int width) noexcept nogil:
-    s.n, s.n_groups = n, 0
+    s.n, s.n_groups, s.most_cancellation = n, 0, MOST_CANCELLATION
+    s.modal = <bint*>take(memory, width * sizeof(bint))
     s.matrices = vectors(memory, width * n * n)
     s.modes = vectors(memory, width * 2 * n * (n + 1))
     s.scratch = vectors(memory, 3 * n * (n + 1))
@@ -146,6 +149,7 @@ cdef inline bint decompose(const Linear* s, int n, const vec* k, vec* roots) noe
     cdef vec* right = roots + 2 * n
     cdef vec* left = right + n * n
     cdef vec term, total, size, sound = splat(1)
+    cdef double defect = 1e-14 * s.most_cancellation
     cdef int g, i, j, m = 0
     for g in range(s.n_groups):
         eigenvalues(k, n, s.groups + g, roots + m)
@@ -161,31 +165,30 @@ cdef inline bint decompose(const Linear* s, int n, const vec* k, vec* roots) noe
                 term = right[m * n + i] * left[m * n + j]
                 total += term
                 size += vabs(term)
-            sound *= at_most(vabs(total), MAX_DEFECT * size) * less(size, splat(MAX_CANCELLATION))
+            sound *= at_most(vabs(total), defect * size) * less(size, splat(s.most_cancellation))
     return not any_lane(1.0 - sound)
 
 
 cdef void prepare_linear(Linear* s, int width) noexcept nogil:
     """Call whenever the matrices have changed."""
-    cdef int v = 0, n = s.n
-    cdef vec* k = s.matrices
-    cdef vec* modes = s.modes
-    s.modal = s.n_groups > 0
-    while s.modal and v < width:
+    cdef int v, n = s.n
+    cdef vec* k
+    cdef vec* modes
+    for v in range(width):
+        k, modes = s.matrices + v * n * n, s.modes + v * 2 * n * (n + 1)
         # A literal size lets the compiler unroll the usual models.
-        if n == 1:
-            s.modal = decompose(s, 1, k, modes)
+        if not s.n_groups:
+            s.modal[v] = False
+        elif n == 1:
+            s.modal[v] = decompose(s, 1, k, modes)
         elif n == 2:
-            s.modal = decompose(s, 2, k, modes)
+            s.modal[v] = decompose(s, 2, k, modes)
         elif n == 3:
-            s.modal = decompose(s, 3, k, modes)
+            s.modal[v] = decompose(s, 3, k, modes)
         elif n == 4:
-            s.modal = decompose(s, 4, k, modes)
+            s.modal[v] = decompose(s, 4, k, modes)
         else:
-            s.modal = decompose(s, n, k, modes)
-        k += n * n
-        modes += 2 * n * (n + 1)
-        v += 1
+            s.modal[v] = decompose(s, n, k, modes)
 
 
 cdef inline vec accumulated(vec decay, vec exponent, vec reciprocal, vec dt) noexcept nogil:
@@ -207,6 +210,9 @@ cdef inline void advance_modes(
     cdef vec total, inflow
     cdef int v, i, m
     for v in range(width):
+        if not s.modal[v]:
+            advance_by_exponential(s, v, width, amounts, inputs, dt[v])
+            continue
         roots = s.modes + v * 2 * n * (n + 1)
         right = roots + 2 * n
         left = right + n * n
@@ -306,11 +312,8 @@ cdef void advance_by_exponential(
 
 cdef void advance_linear(const Linear* s, int width, vec* amounts, const vec* inputs, const vec* dt) noexcept nogil:
     """`inputs` may be null."""
-    cdef int v, n = s.n
-    if not s.modal:
-        for v in range(width):
-            advance_by_exponential(s, v, width, amounts, inputs, dt[v])
-    elif n == 1:
+    cdef int n = s.n
+    if n == 1:
         advance_modes(s, 1, width, amounts, inputs, dt)
     elif n == 2:
         advance_modes(s, 2, width, amounts, inputs, dt)
