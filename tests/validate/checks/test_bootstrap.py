@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 
 def test_standard_errors_are_near_the_asymptotic_ones(shipped_results):
     (section,) = (section for section in shipped_results.sections if section.kind == "bootstrap")
-    summary, endings, samples = section.tables
+    summary, *_, endings, samples = section.tables
     asymptotic = shipped_results.models[0].tables[0].column("SE")
     assert summary.column("SE") == pytest.approx(asymptotic, rel=0.2)
     assert sum(endings.column("refits")) == len(samples.rows) == 1000
@@ -18,3 +20,24 @@ def test_a_warm_start_does_not_flatter_a_redundant_parameter(folder):
     assert outcome.verdict == "fail"
     assert outcome.metrics["success_rate"] < 20
     assert "was not successful" in outcome.notes[0]
+
+
+def test_a_stratified_bootstrap_always_draws_the_one_subject_that_a_parameter_rests_on(folder):
+    folder.model("model.ctl", {"APGR.LT.5": "ID.EQ.9"})
+    check = '[[check]]\nkind = "bootstrap"\nsamples = 60\n'
+    results = folder.run('[strata.rare]\ngroups.one = "ID == 9"\n' + check + check + 'stratify = "rare"')
+    plain, stratified = results.checks
+    assert plain.metrics["success_rate"] == pytest.approx(100 * (1 - np.exp(-1)), abs=15)
+    assert "unidentifiable" in plain.message
+    assert "summary-of-all" in [table.name for table in results.sections[0].tables]
+    assert stratified.metrics["success_rate"] > 95
+
+
+@pytest.mark.parametrize(("run", "bootstrap"), [("pheno-fo", "pheno"), ("mox-foce-block", "mox-dofv")])
+def test_distributions_match_psn(oracles, folder, run, bootstrap):
+    model = next((oracles / "nonmem-runs" / run).glob("model.[cm][to][ld]"))
+    results = folder.run('[[check]]\nkind = "bootstrap"\nsamples = 200', head=f"[models.m]\nfile = '{model}'\n")
+    ours = np.array([row[3:] for row in results.sections[0].tables[-1].rows])
+    theirs = pd.read_csv(oracles / "psn-results" / f"bootstrap-{bootstrap}" / "raw_results.csv").iloc[1:]
+    theirs = theirs.query("minimization_successful == 1").loc[:, "ofv":].to_numpy()[:, 1 : 1 + ours.shape[1]]
+    assert stats.ks_2samp(ours, theirs).pvalue.min() > 0.05 / ours.shape[1]

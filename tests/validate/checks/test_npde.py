@@ -23,10 +23,9 @@ def test_observations_whose_simulations_do_not_vary_are_left_out_and_counted(fol
     assert outcome.metrics["variance"] == pytest.approx(1, abs=0.25)
 
 
-@pytest.mark.parametrize("kind", ["npde", "prediction_error"])
-def test_censored_observations_are_refused(folder, kind):
-    censoring = "F_FLAG = 0\nIF (DV.LT.12) THEN\nF_FLAG = 1\nY = PHI((12 - F)/(0.1*F))\nENDIF\n$THETA"
+def test_censored_observations_are_imputed(folder):
+    censoring = "F_FLAG = 0\nIF (DV.LT.12) THEN\nF_FLAG = 1\nY = PHI((12 - F)/(F*SQRT(SIGMA(1,1))))\nENDIF\n$THETA"
     folder.model("model.ctl", {"$THETA": censoring, "MAXEVAL=9999": "LAPLACE MAXEVAL=0"})
-    (outcome,) = folder.run(f'[[check]]\nkind = "{kind}"').checks
-    assert outcome.verdict == "error"
-    assert f"for {len(folder.frame().query('MDV == 0 and DV < 12'))} of these observations" in outcome.message
+    (outcome,) = folder.run(CHECK).checks
+    assert outcome.verdict != "error"
+    assert outcome.metrics["n_censored"] == len(folder.frame().query("MDV == 0 and DV < 12"))

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import special, stats
 
 from pkcore.errors import ComputationError
 from validate.checks.npde import classic_tests
-from validate.statistics.npde import exchangeable_npde, npd, npde
+from validate.statistics.npde import exchangeable_npde, impute, npd, npde
 
 SUBJECTS = np.repeat(np.arange(4), [3, 1, 4, 2])
 
@@ -78,3 +79,20 @@ def test_refuses_what_cannot_be_decorrelated():
         npde(values[:, 0], values[:, 1:], SUBJECTS)
     with pytest.raises(ComputationError, match="more simulations"):
         npde(values[:, 0], values[:, 1:4], SUBJECTS)
+
+
+def test_censored_values_match_the_r_package(oracles):
+    theirs = pd.read_csv(oracles / "npde-reference" / "result_blq_cdf.csv")
+    simulated = pd.read_csv(oracles / "npde-reference" / "simulated.csv.gz").DV.to_numpy().reshape(-1, len(theirs)).T
+    censored, limit = theirs.CENS.to_numpy() == 1, np.full(len(theirs), 2.0)
+    draws = [impute(theirs.DV.to_numpy(), simulated, censored, limit, np.random.default_rng(k)) for k in range(100)]
+    shares = special.ndtr([npd(*draw) for draw in draws])
+    np.testing.assert_allclose(shares[0, ~censored], theirs.pd[~censored], atol=1e-9)
+    likely = censored & (theirs.ploq > 0.05)
+    assert stats.kstest((shares[:, likely] / theirs.ploq[likely].to_numpy()).ravel(), "uniform").pvalue > 0.01
+    # R imputes with its own random numbers, so its NPDE should be one more of our draws.
+    ours = np.array([npde(*draw, theirs.ID.to_numpy()) for draw in draws])
+    for moment in np.mean, np.var:
+        assert moment(ours, axis=1).min() < moment(theirs.npde.to_numpy()) < moment(ours, axis=1).max()
+    given_their_values = npde(theirs.ycomp.to_numpy(), draws[0][1], theirs.ID.to_numpy())
+    assert np.corrcoef(given_their_values, theirs.npde)[0, 1] > 0.99

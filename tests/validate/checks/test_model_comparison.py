@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from pkcore.errors import InputError
+
+RIVAL = '[models.rival]\nfile = "rival.ctl"\n'
+CHECK = '[[check]]\nkind = "model_comparison"\nsamples = 10\nsimulations = 50\n'
+
+
+def test_nested_models(folder):
+    folder.model("rival.ctl", {"THETA(1)*WT": "THETA(1)*WT**THETA(4)", "$OMEGA": "1\n$OMEGA"})
+    results = folder.run(RIVAL + CHECK + 'against = "rival"\nnested = true')
+    gain, metrics = results.models[0].ofv - results.models[1].ofv, results.checks[0].metrics
+    expected = {"ofv": gain, "aic": gain - 2, "bic": gain - np.log(155)}
+    assert {name: metrics[f"delta_{name}"] for name in expected} == pytest.approx(expected)
+    assert metrics["p_likelihood_ratio"] == pytest.approx(stats.chi2.sf(gain, 1))
+    criteria = results.sections[0].tables[1]
+    assert len(set(criteria.column("check"))) == 6
+    assert criteria.rows[0][-2:] == [6, 7]
+
+
+def test_the_worse_model_fails(folder):
+    folder.model("rival.ctl", {"THETA(2)*WT": "THETA(2)"})
+    results = folder.run(RIVAL + CHECK + 'against = "rival"\n' + CHECK + 'model = "rival"\nagainst = "final"')
+    assert [outcome.verdict for outcome in results.checks] == ["pass", "fail"]
+
+
+def test_a_model_of_logarithms_is_put_on_the_same_scale(folder):
+    folder.data("logs.csv", DV=lambda data: np.log(data.DV.where(data.MDV == 0, 1)))
+    text = (folder.path / "model.ctl").read_text()
+    error = next(line for line in text.splitlines() if line.strip().startswith("Y"))
+    folder.model("rival.ctl", {"data.csv": "logs.csv", error: "Y = LOG(F) + EPS(1)"})
+    results = folder.run(RIVAL + CHECK + 'against = "rival"')
+    assert results.models[0].ofv - results.models[1].ofv > 900
+    assert abs(results.checks[0].metrics["delta_ofv"]) < 15  # a small proportional error is nearly log-normal
+
+
+def test_other_observations_are_refused(folder):
+    folder.model("rival.ctl", {"data.csv": "data.csv IGNORE=(ID.EQN.3)"})
+    (outcome,) = folder.run(RIVAL + CHECK + 'against = "rival"').checks
+    assert outcome.verdict == "error"
+    assert "different observations" in outcome.message
+    with pytest.raises(InputError, match="itself"):
+        folder.run(CHECK + 'against = "final"')

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from validate.running import Run
+from validate.study.censoring import censoring, recorded
+
+CHECK = '[[check]]\nkind = "npde"\n'
+
+
+def m3(folder, condition="DV.LT.15", likelihood="PHI((15 - F)/(F*SQRT(SIGMA(1,1))))"):
+    code = f"F_FLAG = 0\nIF ({condition}) THEN\nF_FLAG = 1\nY = {likelihood}\nENDIF\n$THETA"
+    folder.model("model.ctl", {"$THETA": code, "MAXEVAL=9999": "LAPLACE MAXEVAL=0"})
+
+
+def case_of(folder, text=""):
+    return Run(folder.suite(text + CHECK)).jobs[0].case
+
+
+def test_the_limit_is_read_from_the_model_and_values_are_simulated_as_without_it(folder):
+    folder.model("model.ctl", {"MAXEVAL=9999": "MAXEVAL=9999 MAXEVAL=0"})
+    plain = case_of(folder).simulation(50).dv
+    folder.model("model.ctl", {" MAXEVAL=0": ""})
+    m3(folder)
+    case = case_of(folder)
+    found = censoring(case, case.analytes()[0])
+    assert found.limit == pytest.approx(15)
+    assert (found.censored == (case.column("DV") < 15)).all()
+    np.testing.assert_allclose(case.simulation(50).dv, plain)
+
+
+def test_a_replicate_is_recorded_with_its_own_censoring(folder):
+    folder.data("data.csv", APGR=lambda data: data.APGR.mask((data.MDV == 0) & (data.DV < 15), 99).clip(10))
+    m3(folder, "APGR.EQ.99")
+    case = case_of(folder)
+    values = case.simulation(1).dv[:, 0]
+    assert ((recorded(case, values).columns["APGR"][case.data.observed] == 99) == (values < 15)).all()
+
+
+def test_declared_censoring_removes_the_bias_of_a_substituted_value(folder):
+    folder.data("new.csv", DV=lambda data: data.DV.mask(data.DV < 20, 10))
+    text = '[data.new]\nfile = "new.csv"\n' + CHECK + 'data = "new"\n'
+    assert folder.run(text).verdict == "fail"
+    (outcome,) = folder.run(text + "[analytes.drug]\nlloq = 20").checks
+    assert outcome.verdict != "fail"
+    assert outcome.metrics["n_censored"] == len(folder.frame().query("MDV == 0 and DV < 20"))
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "cause"), [("1/(1 + F)", "categorical"), ("PHI((F - 15)/(0.1*F))", "no single lower limit")]
+)
+def test_other_likelihoods_are_refused(folder, likelihood, cause):
+    m3(folder, likelihood=likelihood)
+    (outcome,) = folder.run(CHECK).checks
+    assert outcome.verdict == "error"
+    assert cause in outcome.message
