@@ -55,6 +55,7 @@ class Check(CheckSettings):
     question: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]
     defaults: ClassVar[Sequence[Criterion]]
+    part: ClassVar[str] = "analyte"  # what the analytes of its cells stand for, as a table heads them
     references: ClassVar[Sequence[str]] = ()  # where the method is published
 
     @abstractmethod

@@ -86,6 +86,8 @@ def _biases(case: Case, cell: Cell, rows: Mask, simulations: int) -> dict[str, F
         raise ComputationError("No prediction is above zero. If DV is a logarithm, declare log_scale = true.")
     observed = np.where(found.censored, found.limit, case.column("DV"))[rows]
     values = np.maximum(np.column_stack([observed, case.simulated(simulations, rows)]), found.limit[rows, None])
+    if not np.ptp(values[:, 1:], axis=1).any():
+        raise ComputationError("The simulations do not vary. This check needs a model with random effects.")
     predicted = case.concentrations(case.predictions()[rows], rows)
     ratios = np.ascontiguousarray(case.concentrations(values, rows).T / predicted)
     parts = [np.ones(len(predicted), bool), *_outer_thirds(predicted), *_outer_thirds(_after_dose(case)[rows])]

@@ -107,7 +107,13 @@ class ModelComparison(Check):
         )
 
     def _parameter_error(self, case: Case) -> ParameterError:
-        return ParameterError(name=self.name, model=self.model, parameters=self.parameters, covariate=self.covariate)
+        return ParameterError(
+            name=self.name,
+            model=self.model,
+            parameters=self.parameters,
+            covariate=self.covariate,
+            simulations=min(self.simulations, 200),
+        )
 
     def _criteria(self, case: Case) -> Iterator[Check]:
         common: dict[str, Any] = {"name": self.name, "model": self.model}

@@ -37,6 +37,7 @@ class ParameterError(Check):
 
     title = "Parameter error"
     question = "Does the covariate model predict each subject's own parameters?"
+    part = "parameter"
     references = (KREKELS, RALPH)
     metrics = {
         "bias": Metric("mean over-prediction, relative to a true model's", "%", p_value="p_bias"),
@@ -85,7 +86,9 @@ class ParameterError(Check):
         try:
             simulated = _simulated_errors(case, found.name, self.simulations)[:, cell.subjects]
         except PkError as error:
-            notes.append(f"What a true model would give is unknown, so write a limit on mpe. {sentence(error)}")
+            notes.append(f"What a true model would give is unknown. {sentence(error)}")
+            if not (self.fail or self.warn):
+                raise ComputationError(f"{notes[-1]} The default limits need it, so write one on mpe.") from None
         else:
             every = np.vstack([errors, simulated])
             mpe, rmse = every.mean(axis=1), np.sqrt((every**2).mean(axis=1))
@@ -99,7 +102,6 @@ class ParameterError(Check):
             tables=[_summary(metrics, len(errors)), *([_listing(found, errors)] if whole else [])],
             figures=[Figure(name="values", caption=caption, panels=[*filter(None, panels)])] if whole else [],
             notes=notes,
-            cause=None if replicated else notes[-1],
         )
 
 

@@ -150,5 +150,5 @@ class Job:
         )
 
     def _labels(self, cell: Cell) -> dict[str, str]:
-        analyte = {"analyte": cell.analyte.name} if cell.analyte.name else {}
+        analyte = {self.check.part: cell.analyte.name} if cell.analyte.name else {}
         return analyte | ({"stratum": cell.stratum or WHOLE} if self.check.by else {})
