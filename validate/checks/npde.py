@@ -85,6 +85,7 @@ class Npde(SimulationCheck):
         sample, exchangeable = errors.npde[chosen], errors.exchangeable.compress(chosen, axis=1)
         if len(sample) < 3:
             raise ComputationError("NPDE need at least 3 observations whose simulations vary.")
+        exchangeable.sort()
         constant = cell.n_observations - len(sample)
         whole, tests = cell.stratum is None, classic_tests(sample)
         return Measurement(
@@ -188,10 +189,11 @@ def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:
     return Panel(x=Axis(label="NPDE"), y=Axis(label="Density"), layers=[bars, normal], note=note)
 
 
-def _quantile_panel(sample: Floats, replicates: Floats) -> Panel:
+def _quantile_panel(sample: Floats, ordered: Floats) -> Panel:
+    """`ordered` has each replicate's NPDE, rising."""
     quantiles = special.ndtri((np.arange(len(sample)) + 0.5) / len(sample))
     shown = np.unique(np.searchsorted(quantiles, np.linspace(quantiles[0], quantiles[-1], 50)))
-    low, high = np.quantile(np.sort(replicates)[:, shown], [0.025, 0.975], axis=0)
+    low, high = np.quantile(ordered[:, shown], [0.025, 0.975], axis=0)
     band = Band(x=quantiles[shown], low=low, high=high, label="95% of simulations")
     points = Points(x=quantiles, y=np.sort(sample))
     return Panel(x=Axis(label="Normal quantile"), y=Axis(label="NPDE"), layers=[band, points, Guide()])
