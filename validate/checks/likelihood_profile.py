@@ -142,7 +142,8 @@ class _Profile:
     def panel(self) -> Panel:
         x, y = np.array(sorted((x, y) for x, y in self.rises.items() if y < 4 * self.height)).T
         grid = np.linspace(x[0], x[-1], 41)
-        layers = Line(x=x, y=y), Points(x=x, y=y), Guide(y=self.height, label="End of the interval")
+        curve = np.interp(grid, x, np.sign(x - self.estimate) * np.sqrt(y - y.min())) ** 2 + y.min()
+        layers = Line(x=grid, y=curve), Points(x=x, y=y), Guide(y=self.height, label="End of the interval")
         normal = Line(x=grid, y=((grid - self.estimate) / self.error) ** 2, dashed=True, series=1)
         return Panel(x=Axis(label=self.parameter.name), y=Axis(label="Rise"), layers=[*layers, normal])
 

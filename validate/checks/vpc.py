@@ -133,7 +133,7 @@ class Vpc(SimulationCheck):
         panels = [Panel(x=axis, y=Axis(label=cell.analyte.labelled(quantity), log=bool(log)), layers=layers)]
         if sample.has_limit:
             shares = _course(bins, np.array([b.blq for b in bins]), "share below the limit", series=2)
-            panels.append(Panel(x=axis, y=Axis(label="Below the limit of quantification (%)"), layers=shares))
+            panels.append(Panel(x=axis, y=Axis(label="Below the limit (%)"), layers=shares))
         caption = "Percentiles {:g}, {:g} and {:g} of each bin, with bands for 95% of the simulations."
         return Figure(name="percentiles", caption=caption.format(*self.levels), panels=panels)
 
