@@ -69,7 +69,7 @@ cdef pk.pk_status api_profile(
             advance_linear(&s, 1, amounts, inputs, &dt)
         dt = vmax(time - duration, splat(0))
         advance_linear(&s, 1, amounts, NULL, &dt)
-        failed += 1.0 - finite(amounts[central])
+        failed += 1.0 - finite(amounts[central] + dt)
         store_some(out + v * LANES, lanes, amounts[central] * (1 / model.v))
     return pk.PK_NOT_FINITE if any_lane(failed) else pk.PK_OK
 
