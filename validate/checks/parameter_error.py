@@ -135,7 +135,7 @@ class SubjectValues:
         )
         strata = [
             Points(x=self.individual[chosen], y=self.population[chosen], label=cell.stratum, series=series)
-            for series, cell in enumerate(self.case.subject_cells(by)[1:])
+            for series, cell in enumerate(self.case.subject_cells(by)[1:], start=1)
             if (chosen := np.isin(self.cell.subjects, cell.subjects)).any()
         ]
         everyone = Points(x=self.individual, y=self.population, muted=bool(strata))
