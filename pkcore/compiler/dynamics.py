@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pkcore.compiler.regrouping import regrouped
 from pkcore.model import graph
 from pkcore.model.calculus import differentiate, is_linear
 from pkcore.model.definition import System
@@ -38,6 +39,8 @@ def analyse(system: System, derivatives: list[Expr], central: list[bool]) -> Dyn
     if system.solver in ("auto", "exponential") and is_linear(derivatives):
         solver = "CLOSED_FORM" if system.solver == "auto" else "EXPONENTIAL"
         derivatives = graph.rewrite(derivatives, lambda node: ZERO if node.op == "amount" else None)
+    else:
+        derivatives = regrouped(derivatives)
     return Dynamics(
         solver,
         derivatives,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pkcore import limits
 from pkcore.arrays import Floats
 from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
@@ -32,6 +33,7 @@ def sample_objective(
 ) -> SampledObjective:
     if samples < 2:
         raise InputError("importance sampling needs 2 or more samples")
+    limits.require(samples, limits.MOST_SAMPLES, "samples", "Ask for fewer.")
     problem = Problem(
         model, data, Estimation("Laplace" if estimation.method == "Laplace" else "FOCE", interaction=True)
     )

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pkcore import limits
 from pkcore.arrays import Floats, Mask
-from pkcore.compiler import Folder, Program, compile_program
+from pkcore.compiler import Folder, Program, compile_program, require_sound
 from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
 from pkcore.estimation.coordinates import Coordinates
@@ -22,6 +23,8 @@ METHODS = {"FO": "FIRST_ORDER", "FOCE": "CONDITIONAL", "Laplace": "LAPLACE"}
 
 class Problem:
     def __init__(self, model: Model, data: Dataset, estimation: Estimation) -> None:
+        require_sound(model, [*model.expressions, model.penalty])
+        limits.require(len(model.estimated), limits.MOST_ESTIMATED, "estimated parameters", "Fix some.", model.source)
         data = data.for_estimation()
         self.model, self.data, self.coordinates = model, data, Coordinates(model)
         self.method, self.n_thetas = METHODS[estimation.method], len(model.thetas)
@@ -46,6 +49,7 @@ class Problem:
         ]
         self.program = compile_program(model, folder, outputs, data.observed, self._meaning)
         self.active = self._active_etas()
+        self._require_room()
         self.prior = None if model.penalty is ZERO else self._compile_prior()
 
         interacts = bool(graph.leaves([variance], "eta", "amount", "earlier_amount", "previous"))
@@ -109,6 +113,16 @@ class Problem:
         for _, span in spans(self.model.omega):
             active[:, span] = np.logical_or.accumulate(active[:, span][:, ::-1], axis=1)[:, ::-1]
         return active
+
+    def _require_room(self) -> None:
+        """A thread holds every register, output and solver's matrix in each lane of the stencil."""
+        etas, group, program = int(self.active.sum(axis=1).max()), self.group_sizes.max(), self.program
+        limits.require(etas, limits.MOST_ACTIVE_ETAS, "etas that act on one subject", "Use fewer.", self.model.source)
+        limits.require(group, limits.LARGEST_L2_GROUP, "observations that share an L2", "Check L2.", self.data.source)
+        rows, lanes = int(np.diff(program.schedule.first_rows).max()), (etas + 1) * (etas + 2 * len(program.cells) + 1)
+        numbers = program.code.n_registers + rows * len(program.outputs) + 4 * len(program.dynamics.partials)
+        what = f"A subject with {rows:,} observations and {etas} etas"
+        limits.require_memory(lanes * numbers, what, "Use fewer of either.", self.data.source)
 
     def _shifts(self) -> NDArray[np.void]:
         """For each eta, the theta that only shifts it. FO, and a variance held at etas of zero, tell the two apart."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pkcore import limits
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
@@ -59,6 +60,7 @@ def refit(
 ) -> Refits:
     """Each begins with a true Newton step, since the subjects' gradients and Hessians at the start are known."""
     weights = np.atleast_2d(np.ascontiguousarray(weights, float))
+    limits.require(len(weights), limits.MOST_REFITS, "refits", "Ask for fewer.")
     usable = ((weights >= 0) & (weights < np.inf)).all() and weights.any(axis=1).all()
     if weights.shape[1:] != (problem.data.n_subjects,) or not usable:
         raise InputError(f"each refit needs {problem.data.n_subjects} weights, finite, not negative and not all zero")

@@ -86,13 +86,13 @@ cdef inline void note_failure(Walk* w, Failure failure, const Record* record) no
         w.failure, w.failed_record = failure, record
 
 
-cdef void gather(const Walk* w, const int* indices, int count, vec* out) noexcept nogil:
-    cdef int i
+cdef inline void gather(const Walk* w, const int* indices, int count, vec* out) noexcept nogil:
+    cdef int i, width = w.width
     for i in range(count):
         if indices[i] < 0:
-            fill(out + i * w.width, w.width, 0)
+            fill(out + i * width, width, 0)
         else:
-            copy(out + i * w.width, register(w, indices[i]), w.width)
+            copy(out + i * width, w.registers + indices[i] * width, width)
 
 
 cdef inline void add_infusions(const Walk* w, vec* out) noexcept nogil:

@@ -1,6 +1,5 @@
 """Says where and why a model gave no number."""
 
-from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -55,13 +54,18 @@ def explain_failure(
         (record, CAUSES[failure]) if failure in CAUSES else _first_symptom(results, own.observed, fitting, seen_at)
     )
     parameters = _parameters(model)
-    values = run(replace(model, system=None), list(parameters.values()))[0][:, record]
+    values = run(_without_solver(model), list(parameters.values()))[0][:, record]
     listed = ", ".join(f"{name} = {value:.6g}" for name, value in zip(parameters, values, strict=True))
     cause += f" ({listed})" if listed else ""
     raise ComputationError(
         f"{data.source}, line {own.lines[record]}: for subject {own.label(0)} at time "
         f"{own.columns['TIME'][record]:g}, {cause}. Check this record, and the model's values and equations."
     )
+
+
+def _without_solver(model: Model) -> Model:
+    carried = {name: value for name, value in model.carried.items() if not _needs_solver(value, model)}
+    return Model(model.title, model.thetas, model.omega, model.sigma, graph.ZERO, carried=carried)
 
 
 def _first_symptom(results: Floats, observed: Mask, fitting: bool, seen_at: int) -> tuple[int, str]:

@@ -6,7 +6,7 @@ from enum import Enum
 import numpy as np
 
 from pkcore.arrays import Floats, Mask
-from pkcore.compiler import Folder, compile_program
+from pkcore.compiler import Folder, compile_program, require_sound
 from pkcore.data.dataset import Dataset
 from pkcore.errors import InputError
 from pkcore.model import graph
@@ -38,6 +38,7 @@ class Use(Enum):
 
 class Runner:
     def __init__(self, model: Model, data: Dataset, outputs: Sequence[Expr], wanted: Mask, use: Use) -> None:
+        require_sound(model, [*outputs, *model.expressions])
         estimates = model.estimates
         sigma_root = lower_root(estimates.sigma)
 
