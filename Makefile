@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
-KERNEL := $(wildcard pkcore/kernel/*.pxi pkcore/kernel/*.pyx pkcore/kernel/*.h)
+KERNEL := $(wildcard pkcore/kernel/*.pxi pkcore/kernel/*.pyx pkcore/kernel/*.h pkcore/*.pxd pkcore/include/*.h)
 
-.PHONY: demo test lint install bench clean
+.PHONY: demo test lint install bench schemas clean
 
 demo: $(INSTALLED)
 	$(BIN)/pytest --pkvalid data/phenobarbital/suite.toml --pkvalid-report=report
@@ -14,7 +14,7 @@ test: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	PATH="$(BIN):$$PATH" cython-lint $(filter-out %.h,$(KERNEL))
+	PATH="$(BIN):$$PATH" cython-lint $$(git ls-files '*.pyx' '*.pxi' '*.pxd')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -26,6 +26,9 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/yardstick.py $(SHARED)
 	$(BIN)/python benchmarks/peers.py $(SHARED)
 	$(BIN)/python benchmarks/interfaces.py $(SHARED)
+
+schemas: $(INSTALLED)
+	for name in suite results; do $(BIN)/pkvalid schema $$name > docs/schemas/$$name.json; done
 
 clean:
 	rm -rf .venv build report *.egg-info pkcore/kernel/*.so

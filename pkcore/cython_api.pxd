@@ -18,7 +18,7 @@ cdef extern from "pkcore.h" nogil:
         PK_WORKSPACE_TOO_SMALL
         PK_NOT_FINITE  # the solver or the model gave no number
         PK_NO_STEADY_STATE
-        PK_TOO_MANY_PENDING  # over 1000 infusions and series of doses at once
+        PK_TOO_MANY_PENDING  # over 1000 infusions and series of doses at once, or 300,000 events between two records
         PK_CALLBACK_FAILED
 
     # ---- One, two or three compartments, in closed form

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pkcore import limits
 from pkcore.arrays import Floats, Mask
 from pkcore.data.dataset import Dataset
 from pkcore.model import observation
@@ -40,6 +41,9 @@ def compute_residuals(
     model: Model, data: Dataset, etas: Floats, subpopulation: Floats, interaction: bool, threads: int | None
 ) -> Residuals:
     estimates, count = model.estimates, etas.shape[1]
+    sizes = np.bincount(data.subject[data.observed])
+    numbers = max(4 * sizes @ sizes, data.n_observations * (2 + 2 * count) * (1 + len(estimates.sigma)))
+    limits.require_memory(numbers, "The residuals", "Use fewer observations of each subject.", data.source)
     steps = STEP * np.array([math.sqrt(variance) or 1 for variance in estimates.omega.diagonal()])
     moves = np.hstack([np.zeros((count, 1)), np.diag(steps), -np.diag(steps)])
     sets = np.concatenate([np.zeros((*etas.shape, 1)), etas[:, :, None] + moves], axis=2)

@@ -13,6 +13,7 @@ RECORD: np.dtype[np.void]
 CELL: np.dtype[np.void]
 SHIFT: np.dtype[np.void]
 MAX_PENDING: int
+MAX_EVENTS: int
 api: object
 api_address: int
 

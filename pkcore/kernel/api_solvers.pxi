@@ -252,4 +252,4 @@ cdef pk.pk_status status_of(const Walk* w, bint is_finite) noexcept nogil:
         return pk.PK_NOT_FINITE
     if w.failure == NO_STEADY_STATE:
         return pk.PK_NO_STEADY_STATE
-    return pk.PK_TOO_MANY_PENDING if w.failure == TOO_MANY_PENDING else pk.PK_INVALID_ARGUMENT
+    return pk.PK_TOO_MANY_PENDING if w.failure in (TOO_MANY_PENDING, TOO_MANY_EVENTS) else pk.PK_INVALID_ARGUMENT

@@ -38,6 +38,15 @@ cdef inline vec lag_of(Walk* w, const Record* dose, int v) noexcept nogil:
     return blend(valid, lag, splat(0))
 
 
+cdef inline vec failure_mark(const Walk* w, int v) noexcept nogil:
+    """NaN in the lanes whose solve has failed, and zero in the others."""
+    cdef vec mark = splat(0)
+    cdef int i
+    for i in range(w.n):
+        mark += w.amounts[i * w.width + v] * 0.0
+    return mark
+
+
 cdef inline void fail_lanes(Walk* w, vec valid, int v, Failure failure, const Record* record) noexcept nogil:
     cdef int i
     if any_lane(1.0 - valid):
@@ -156,6 +165,14 @@ cdef void fire(Walk* w, double end) noexcept nogil:
     settle(w)
 
 
+cdef bint every_lane_failed(const Walk* w) noexcept nogil:
+    cdef int v
+    for v in range(w.width):
+        if any_lane(finite(failure_mark(w, v))):
+            return False
+    return True
+
+
 cdef void advance_to(Walk* w, double start, const Record* record) noexcept nogil:
     """From the previous record to this one, through every event between them."""
     cdef const Program* p = w.program
@@ -163,13 +180,20 @@ cdef void advance_to(Walk* w, double start, const Record* record) noexcept nogil
     cdef vec* segment_start = register(w, p.segment_start)
     cdef vec soonest, breakpoint, eventful, unfinished = splat(1)
     cdef double end = record.time
-    cdef int i, v
+    cdef int i, v, events = 0
     fill(w.now, w.width, start)
     if not (w.n_pending or p.n_breakpoints):
         fill(w.dt, w.width, end - start)
         advance(w, not record.is_observation)
         return
     while any_lane(unfinished):
+        events += 1
+        if events > MAX_EVENTS:
+            note_failure(w, TOO_MANY_EVENTS, record)
+            fill(w.amounts, w.n * w.width, NAN)
+        if (w.failure or events % 64 == 0) and every_lane_failed(w):
+            w.n_pending, w.infusing = 0, False
+            return
         eventful, unfinished = splat(0), splat(0)
         for v in range(w.width):
             soonest = splat(INFINITY)

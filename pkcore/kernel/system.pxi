@@ -2,9 +2,10 @@
 
 cpdef enum:
     MAX_PENDING = 1000  # series of doses and running infusions at one time
+    MAX_EVENTS = 300000  # between two records
 
 cpdef enum Failure:
-    NO_FAILURE, TOO_MANY_PENDING, NO_STEADY_STATE, LAG_EXCEEDS_INTERVAL, INVALID_DOSE, DOSE_WHILE_OFF
+    NO_FAILURE, TOO_MANY_PENDING, TOO_MANY_EVENTS, NO_STEADY_STATE, LAG_EXCEEDS_INTERVAL, INVALID_DOSE, DOSE_WHILE_OFF
 
 cdef struct Record:
     double time, amount, rate, interval

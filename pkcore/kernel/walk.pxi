@@ -80,10 +80,7 @@ cdef inline void write_outputs(Walk* w, int row) noexcept nogil:
     cdef int i, v
     run(&p.output, w.registers, w.width, w.data)
     for v in range(w.width):
-        # NaN where the solver failed, or else zero: a model's own guard, such as IF (F.GT.0), would hide the failure.
-        failed = splat(0)
-        for i in range(w.n):
-            failed += w.amounts[i * w.width + v] * 0.0
+        failed = failure_mark(w, v)  # or a model's own guard, such as IF (F.GT.0), would hide the failure
         for i in range(p.n_outputs):
             output(w, row, i)[v] = register(w, p.outputs[i])[v] + failed
 

@@ -40,16 +40,25 @@ def if_gaussian(model: Model, then: Operand, otherwise: Operand = np.nan) -> Exp
 
 def other_deviance(model: Model) -> Expr:
     """-2 log likelihood, where y is not an observation with a normal error."""
+    if model.y_kind is ZERO:
+        return ZERO
     y = mean(model)
     return if_gaussian(model, 0, select(apply("eq", model.y_kind, 1), -2 * _logarithm(y), y))
 
 
 def _logarithm(likelihood: Expr) -> Expr:
-    """Far in its tail a normal probability underflows, so its logarithm comes from the asymptotic series."""
-    if likelihood.op == "select":
-        return select(likelihood.args[0], *map(_logarithm, likelihood.args[1:]))
-    if likelihood.op != "normal_cdf":
-        return apply("log", likelihood)
+    """Taken inside each branch, where it can see what it is of."""
+    logarithms: dict[Expr, Expr] = {}
+    for node in graph.topological([likelihood]):
+        if node.op == "select":
+            logarithms[node] = select(node.args[0], *(logarithms[branch] for branch in node.args[1:]))
+        else:
+            logarithms[node] = _log_normal_cdf(node) if node.op == "normal_cdf" else apply("log", node)
+    return logarithms[likelihood]
+
+
+def _log_normal_cdf(likelihood: Expr) -> Expr:
+    """Far in its tail the probability underflows, so its logarithm comes from the asymptotic series."""
     x = likelihood.args[0]
     r = 1 / (x * x)
     tail = apply("log", (1 - r * (1 - r * (3 - r * (15 - 105 * r)))) * apply("sqrt", r / (2 * np.pi))) - 0.5 * x * x

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pkcore import limits
 from pkcore.arrays import Floats, Ints
 from pkcore.data.dataset import Dataset
 from pkcore.data.source import DataSource, as_dataset
@@ -31,8 +33,17 @@ NOT_SIMULATED = -1e250  # marks a record that has only a likelihood, so that wha
 class Simulation:
     data: Dataset
     dv: Floats  # observations x replicates; NaN where the model gives only a likelihood
-    etas: Floats  # subjects x etas x replicates, as first drawn: the model may draw again
-    subpopulation: Floats  # subjects x replicates, from 1
+    _population: _Population
+
+    @cached_property
+    def etas(self) -> Floats:
+        """Subjects x etas x replicates, as first drawn: the model may draw again."""
+        return np.concatenate([self._population.draw(task)[0] for task in self._population.tasks()])
+
+    @cached_property
+    def subpopulation(self) -> Floats:
+        """Subjects x replicates, from 1."""
+        return np.concatenate([self._population.draw(task)[1] for task in self._population.tasks()])
 
     def frame(self) -> pd.DataFrame:
         """The replicates one after another, each in the order of the observations."""
@@ -59,22 +70,51 @@ def simulate(
     if replicates < 1 or np.min(seed) < 0:
         raise InputError("a simulation needs 1 or more replicates, and a seed that is not negative")
     data = as_dataset(model, data)
-    simulator, subjects = _Simulator(model, data, replicates, seed), range(data.n_subjects)
-    size = simulator.runner.subjects_per_task(replicates)
-    parts = (executor or Threads(threads)).map(simulator, subjects, size, progress)
-    for first, part in zip(subjects[::size], parts, strict=True):
-        for place, values in zip(simulator.share_of(subjects[first : first + size]), part, strict=True):
-            place[...] = values  # NumPy skips this where threads have written in place
-    dv, etas, subpopulation = simulator.out[0], simulator.etas, simulator.subpopulation
+    limits.require(replicates, limits.MOST_REPLICATES, "replicates", "Ask for fewer.")
+    what = f"{replicates:,} replicates of {data.n_observations:,} observations"
+    limits.require_memory(replicates * data.n_observations, what, "Ask for fewer.")
+    simulator = _Simulator(model, data, replicates, seed)
+    population, dv = simulator.population, simulator.out[0]
+    parts = (executor or Threads(threads)).map(simulator, range(data.n_subjects), population.task_size, progress)
+    for task, part in zip(population.tasks(), parts, strict=True):
+        simulator.share_of(task)[...] = part  # NumPy skips this where threads have written in place
     if not np.isfinite(dv.sum()):
         for row, replicate in np.argwhere(~np.isfinite(dv))[:1]:
             record = np.flatnonzero(data.observed)[row]
             subject = data.subject[record]
-            drawn = etas[subject, :, replicate], subpopulation[subject, replicate]
+            task = population.tasks()[subject // population.task_size]
+            etas, subpopulation, _ = population.draw(task)
+            drawn = etas[subject - task.start, :, replicate], subpopulation[subject - task.start, replicate]
             explain_failure(model, data, subject, *drawn, fitting=False, seen_at=record - data.starts[subject])
     if model.y_kind is not ZERO:
         dv[dv == NOT_SIMULATED] = np.nan
-    return Simulation(data, dv, etas, subpopulation)
+    return Simulation(data, dv, population)
+
+
+@dataclass(frozen=True, eq=False)
+class _Population:
+    """The simulated subjects. They would take as much memory as the observations, so they are drawn again if asked."""
+
+    omega_root: Floats
+    thresholds: Floats  # subjects x the bounds between subpopulations
+    replicates: int
+    seed: int | Sequence[int]
+    task_size: int
+
+    def tasks(self) -> list[range]:
+        subjects = range(len(self.thresholds))
+        return [subjects[first : first + self.task_size] for first in subjects[:: self.task_size]]
+
+    def draw(self, task: range) -> tuple[Floats, Floats, np.random.Generator]:
+        """A task's etas and subpopulations, and the stream from which its residual errors follow."""
+        random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=[task.start])))
+        deviates = random.standard_normal((len(task), len(self.omega_root), self.replicates))
+        etas = np.einsum("ab,sbr->sar", self.omega_root, deviates, order="C")
+        subpopulation = np.ones((len(task), self.replicates))
+        if self.thresholds.size:
+            chance = random.random((len(task), 1, self.replicates))
+            subpopulation += (chance >= self.thresholds[task.start : task.stop, :, None]).sum(axis=1)
+        return etas, subpopulation, random
 
 
 class _Simulator:
@@ -85,36 +125,30 @@ class _Simulator:
         recorded = model.simulated_y or observation.if_gaussian(model, model.y, NOT_SIMULATED)
         self.runner = Runner(model, data, [recorded], data.observed, Use.SIMULATION)
         self.engine, self.schedule = self.runner.program.engine, self.runner.program.schedule
-        self.omega_root = lower_root(model.estimates.omega)
-        self.thresholds = mixture_probabilities(model, data).cumsum(axis=1)[:, :-1]
+        thresholds = mixture_probabilities(model, data).cumsum(axis=1)[:, :-1]
+        size = self.runner.subjects_per_task(replicates)
+        self.population = _Population(lower_root(model.estimates.omega), thresholds, replicates, seed, size)
         self.epsilons = [i for i, draw in enumerate(self.runner.program.draws) if isinstance(draw.key, tuple)]
         self.leaders = _group_leaders(data, self.schedule.records["draws"])
         self.out = self.runner.allocate(replicates)
-        self.etas = np.empty((data.n_subjects, len(self.omega_root), replicates))
-        self.subpopulation = np.ones((data.n_subjects, replicates))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Simulator, (self.model, self.data, self.replicates, self.seed)
 
-    def share_of(self, subjects: range) -> tuple[Floats, Floats, Floats]:
-        """Views of these subjects' observations, etas and subpopulations."""
-        part, first_rows = slice(subjects.start, subjects.stop), self.schedule.first_rows
-        return self.out[0, first_rows[part.start] : first_rows[part.stop]], self.etas[part], self.subpopulation[part]
+    def share_of(self, subjects: range) -> Floats:
+        """A view of these subjects' observations."""
+        first_rows = self.schedule.first_rows
+        return self.out[0, first_rows[subjects.start] : first_rows[subjects.stop]]
 
-    def __call__(self, subjects: range) -> tuple[Floats, Floats, Floats]:
-        dv, etas, subpopulation = self.share_of(subjects)
+    def __call__(self, subjects: range) -> Floats:
+        etas, subpopulation, random = self.population.draw(subjects)
         first, stop = self.schedule.first_draws[subjects.start], self.schedule.first_draws[subjects.stop]
-        random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=[subjects.start])))
-        np.einsum("ab,sbr->sar", self.omega_root, random.standard_normal(etas.shape), out=etas)
-        if self.model.mixture:
-            chance = random.random((len(subjects), 1, self.replicates))
-            subpopulation[...] = 1 + (chance >= self.thresholds[subjects.start : subjects.stop, :, None]).sum(axis=1)
         draws = random.standard_normal((stop - first, len(self.runner.program.draws), self.replicates))
         if self.leaders is not None:
             draws[:, self.epsilons] = draws[self.leaders[first:stop] - first][:, self.epsilons]
         engine = self.engine
         interruptibly(engine, lambda: engine.predict(subjects.start, etas, subpopulation, self.out, draws, first))
-        return dv, etas, subpopulation
+        return self.share_of(subjects)
 
 
 def _group_leaders(data: Dataset, draw_rows: Ints) -> Ints | None:
