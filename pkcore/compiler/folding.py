@@ -25,10 +25,8 @@ class Folder:
 
     def values(self, root: Expr) -> Floats | None:
         """On every record; None unless the expression depends on the data alone."""
-        if root not in self._values:
-            for node in graph.topological([root]):
-                if node not in self._values:
-                    self._values[node] = self._compute(node)
+        for node in graph.topological([root], stop=self._values):
+            self._values[node] = self._compute(node)
         return self._values[root]
 
     def is_data(self, node: Expr) -> bool:

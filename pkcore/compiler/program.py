@@ -61,7 +61,6 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
     given = model.system or System(())
     system = with_switches_as_breakpoints(given)
     needed = select_needed(replace(model, system=system), outputs, binding, events, folder)
-    _refuse_carry_over(needed, folder, model)
     needed, data, cells, draws = _with_inputs_numbered(needed, folder)
     central = [i == system.default_observation or i in events.dosed for i in needed.compartments]
     dynamics = analyse(system, needed.derivatives, central)
@@ -96,17 +95,6 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
         *(d[name] for d in needed.dosing for name in ("lag", "rate", "duration") if name in d),
     ]
     return Program(code, registers, parts, dynamics, schedule, data, cells, draws, needed.eta_rows, everything, times)
-
-
-def _refuse_carry_over(needed: Selection, folder: Folder, model: Model) -> None:
-    """Each subject starts afresh here, so a value that only the first record of all sets would be lost to the rest."""
-    flag, flags = graph.column("NEWIND"), folder.data.columns["NEWIND"]
-    tests = [node for node in graph.topological(needed.carried) if flag in node.args and folder.is_data(node)]
-    for test in tests:
-        first, later = (folder.values(graph.substitute(test, {flag: graph.constant(value)})) for value in (0, 1))
-        if (flags == 1).any() and test.op in ("eq", "lt", "le") and np.any(first != later):
-            cause = "a value is carried from the first subject to the others. Set it for each, where NEWIND is below 2"
-            raise InputError(cause, model.source)
 
 
 def _with_inputs_numbered(needed: Selection, folder: Folder) -> tuple[Selection, Floats, list[int], list[Expr]]:

@@ -45,7 +45,7 @@ def inspect(
     values, vectors, scales = scaled_spectrum(hessian, free)
     along = vectors.T @ (free * (counts @ point.gradients) / scales)
     gain = 0.5 * np.sum(along**2 / abs(values).clip(100 * LEAST_EIGENVALUE))
-    tangled = _on_a_ridge(hessian, outer_product, free, np.count_nonzero(counts[:-1]))
+    tangled = _on_a_ridge(hessian, outer_product, free, int(np.count_nonzero(counts[:-1])))
     way_down = vectors[:, 0] / scales if len(values) and values[0] < SADDLE else None
     bends = abs(curvature.by_subject[:-1]).max(axis=(1, 2), initial=0) if curvature else 0
     sharpness = counts[:-1] * (bends + (point.gradients[:-1] ** 2).sum(axis=1))

@@ -1,7 +1,5 @@
 """What each kind of record does, against answers worked by hand for one compartment with a rate constant of 0.1."""
 
-from contextlib import suppress
-
 import numpy as np
 import pytest
 from designs import ACCURACY, SOLVERS, dose, event, load, predictions, records, samples, solved_by
@@ -199,19 +197,15 @@ def test_ties_at_time_zero_do_not_depend_on_how_decimals_round(check):
 
 
 def test_an_additional_dose_into_a_compartment_that_is_off_is_not_frozen_there(solver):
-    """Either it switches the compartment on, as a dose record does, or it is refused."""
     frame = records(dose(0, CMT=2, II=5, ADDL=1), event(1, 2, CMT=-2), *samples(7, 20))
-    with suppress(PkError):
-        found = predictions("$SUBROUTINES ADVAN2\n$PK\nK = 0.1\nKA = 1", frame, solver)
-        np.testing.assert_allclose(found, 100 * exp([-0.2, -1.5]), ACCURACY[solver])
+    with pytest.raises(PkError, match="switched off while its doses are still to come"):
+        predictions("$SUBROUTINES ADVAN2\n$PK\nK = 0.1\nKA = 1", frame, solver)
 
 
 def test_a_value_set_on_the_first_record_of_all_is_not_lost_to_later_subjects():
-    """Either it holds for them, as in NONMEM, or the model is refused."""
     frame = records(dose(0), *samples(1), dose(0, ID=2), *samples(1, ID=2))
-    with suppress(PkError):
-        found = predictions(ONE + "IF (NEWIND.EQ.0) SAVED = 0.2\nK = SAVED", frame)
-        np.testing.assert_allclose(found, [100 * exp(-0.2)] * 2, ACCURACY["auto"])
+    with pytest.raises(PkError, match="NEWIND"):
+        predictions(ONE + "IF (NEWIND.EQ.0) SAVED = 0.2\nK = SAVED", frame)
 
 
 def test_steady_state_beside_a_compartment_that_this_subject_never_fills(check):

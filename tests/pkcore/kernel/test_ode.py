@@ -219,3 +219,13 @@ def test_savics_transit_input_from_the_time_of_the_last_dose(solver):
     found = predict(solved_by(model, solver, 1e-6), data)["PRED"][data.observed]
     left = 100 * (6 / 5.99) ** 6 * np.exp(-0.01 * np.array([168, 200, 500]))
     np.testing.assert_allclose(found, left * [1, 1 + np.exp(1.68), 1 + np.exp(1.68)], 1e-4)  # a hundred steps of 1e-6
+
+
+@pytest.mark.parametrize("start", [0.3, 7, 22.9])
+def test_a_window_that_repeats_with_mod_is_never_stepped_over(start):
+    code = "$SUBROUTINES ADVAN13 TOL=6\n$MODEL COMP=(CENTRAL)\n$PK\nK = 0.1\n$DES\nRIN = 0\nCLOCK = MOD(T, 24)\n"
+    code += f"IF (CLOCK.GT.{start}.AND.CLOCK.LE.{start} + 0.5) RIN = 50\nDADT(1) = RIN - K*A(1)"
+    found = predictions(code, records(dose(0), *samples(100)))
+    since = 100 - (start + 0.5 + 24 * np.arange(5))
+    windows = 500 * (1 - np.exp(-0.05)) * np.exp(-0.1 * since[since > 0])
+    np.testing.assert_allclose(found, [100 * np.exp(-10) + windows.sum()], 1e-9)  # linear between switches, so exact
