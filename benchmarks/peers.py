@@ -8,6 +8,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import numpy as np
 from timing import WORKLOADS, fit_with_covariance, load, print_table, seconds
 
 import pkcore
@@ -30,58 +31,58 @@ RECORDED_SIMULATIONS = {
 }
 
 
-def run_r(script: str, *arguments: str) -> dict | None:
+def run_r(script: str, *arguments: str) -> dict:
     command = [options.rscript, script, "2", *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=options.shared / "workloads", capture_output=True, check=True, timeout=CUT_OFF
-        )
-    except subprocess.TimeoutExpired:
-        return None
+    done = subprocess.run(command, cwd=options.shared / "workloads", capture_output=True, check=True)
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def least(*spans: dict) -> float:
+    """Wall or CPU time, whichever is shorter, so that a busy machine does not count against a peer."""
+    return min(sum(span[clock] for span in spans) for clock in ("wall", "cpu"))
+
+
+def time_nlmixr2(name: str) -> float:
+    spans = run_r(f"{name}/nlmixr2.R")["seconds"]
+    return min(least(spans["optimisation"], spans["covariance"]), CUT_OFF)
+
+
+def time_rxode2(name: str) -> float:
+    return min(map(least, run_r("rxode2_simulate.R", *RECORDED_SIMULATIONS[name][2])["simulate"]))
 
 
 def fit_row(name: str) -> tuple:
     model, data = load(options.shared, name)
     ours, fit = seconds(lambda: fit_with_covariance(model, data, 2), 3)
-    (theirs, lowest), source = RECORDED_FITS[name], "recorded"
-    if options.rscript and name in options.live:
-        result, source = run_r(f"{name}/nlmixr2.R"), "this run"
-        theirs = sum(result["seconds"][step]["wall"] for step in ("optimisation", "covariance")) if result else CUT_OFF
-    return name, fit.status, f"{fit.ofv:.3f}", f"{lowest:.3f}", ours, float(theirs), source, round(theirs / ours)
+    recorded, lowest = RECORDED_FITS[name]
+    theirs, source = float(nlmixr2.get(name, recorded)), "this run" if name in nlmixr2 else "recorded"
+    return name, fit.status, f"{fit.ofv:.3f}", f"{lowest:.3f}", ours, theirs, source, round(theirs / ours)
 
 
 def simulation_row(name: str) -> tuple:
     model, data = load(options.shared, name)
-    truth = options.shared / "workloads" / name / "truth.json"
-    model = model.with_estimates(pkcore.read_estimates(truth, model))
+    truth = json.loads((options.shared / "workloads" / name / "truth.json").read_bytes())
+    theta, sigma = (np.array(list(truth[part].values()), float) for part in ("theta", "sigma"))
+    model = model.with_estimates(pkcore.Estimates(theta, np.array(truth["omega"], float), np.diag(sigma)))
     ours, _ = seconds(lambda: pkcore.simulate(model, data, 1000, threads=2))
-    (rxode2, mrgsolve, arguments), source = RECORDED_SIMULATIONS[name], "recorded"
-    if options.rscript and name in options.live:
-        result, source = run_r("rxode2_simulate.R", *arguments), "this run"
-        rxode2 = min(run["wall"] for run in result["simulate"]) if result else CUT_OFF
-    return name, ours, float(rxode2), source, mrgsolve, round(min(rxode2, mrgsolve) / ours)
+    recorded, mrgsolve, _ = RECORDED_SIMULATIONS[name]
+    theirs, source = float(rxode2.get(name, recorded)), "this run" if name in rxode2 else "recorded"
+    return name, ours, theirs, source, mrgsolve, round(min(theirs, mrgsolve) / ours)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shared", type=Path, help="the folder that holds workloads/")
 parser.add_argument("--rscript", help="an Rscript that has nlmixr2, with its compilers on PATH")
-parser.add_argument("--live", nargs="+", default=WORKLOADS, help="the workloads on which to run the peers")
 options = parser.parse_args()
+# Where nlmixr2 does not finish, running it again would only wait for the cut-off.
+live = [name for name in WORKLOADS if options.rscript and RECORDED_FITS[name][0] < CUT_OFF]
+rxode2 = {name: time_rxode2(name) for name in live if name in RECORDED_SIMULATIONS}
+nlmixr2 = {name: time_nlmixr2(name) for name in live}
 print_table(
-    [
-        "Fit and covariance",
-        "Status",
-        "Objective",
-        "Peer's lowest",
-        "pkcore, s",
-        "nlmixr2, s",
-        "nlmixr2's time",
-        "Speed-up",
-    ],
+    ["Fit and covariance", "Status", "Objective", "Peer's lowest", "pkcore, s", "nlmixr2, s", "Timed", "Speed-up"],
     list(map(fit_row, WORKLOADS)),
 )
 print_table(
-    ["1000 replicates", "pkcore, s", "rxode2, s", "rxode2's time", "mrgsolve (recorded), s", "Speed-up"],
+    ["1000 replicates", "pkcore, s", "rxode2, s", "Timed", "mrgsolve (recorded), s", "Speed-up"],
     list(map(simulation_row, RECORDED_SIMULATIONS)),
 )
