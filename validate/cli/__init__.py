@@ -22,6 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except PkError as error:
         print(f"pkvalid: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
+    except MemoryError:
+        print("pkvalid: There is not enough memory for this. Use fewer replicates, threads or data.", file=sys.stderr)
+        return 1
     except BrokenPipeError:  # the reader, such as `head`, has what it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

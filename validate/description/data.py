@@ -64,7 +64,7 @@ def _samples(case: Case, likelihoods: Mask) -> Table:
     analytes = case.analytes()
     sizes = [np.unique(case.subject[analyte.rows], return_counts=True)[1] for analyte in analytes]
     columns = {
-        "analyte": [analyte.labelled(analyte.name or "DV") for analyte in analytes],
+        "analyte": [_labelled(case, analyte, analyte.name or "DV") for analyte in analytes],
         "subjects": [len(size) for size in sizes],
         "observations": [size.sum() for size in sizes],
         "censored or categorical": [likelihoods[analyte.rows].sum() for analyte in analytes],
@@ -77,6 +77,14 @@ def _samples(case: Case, likelihoods: Mask) -> Table:
         "categorical; any that a filter removed are not counted."
     )
     return Table.of("observations", caption, columns)
+
+
+def _is_logged(case: Case, analyte: Analyte) -> bool:
+    return bool(case.log_scale()[analyte.rows].any())
+
+
+def _labelled(case: Case, analyte: Analyte, quantity: str) -> str:
+    return analyte.labelled(quantity) + (", logarithm" if _is_logged(case, analyte) else "")
 
 
 def _covariates(case: Case, names: list[str]) -> Table:
@@ -112,6 +120,5 @@ def _profiles(case: Case, analyte: Analyte, rows: Mask) -> Panel:
     if layers and len(breaks) < _MOST_PROFILES:
         layers.insert(0, Line(x=np.insert(time, breaks, np.nan), y=np.insert(value, breaks, np.nan), muted=True))
     log = bool(layers and value.min() > 0 and value.max() > 50 * value.min())
-    logged = pkcore.log_scale(case.study.stated_model(case.model_name), case.data)[rows].any()
-    y = Axis(label="DV (logarithm)" if logged else analyte.labelled("DV"), log=log and not logged)
+    y = Axis(label=_labelled(case, analyte, "DV"), log=log and not _is_logged(case, analyte))
     return Panel(title=analyte.name, x=Axis(label="Time"), y=y, layers=layers)

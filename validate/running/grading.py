@@ -45,8 +45,8 @@ def grade(check: Check, values: Mapping[str, float], reference: Reference, whole
 
 
 def blind_spots(check: Check, reference: Reference) -> list[str]:
-    """A sentence for each limit that a gross fault could break and still be put down to chance."""
-    sentences = []
+    """Words the limits that a gross fault could break and still be put down to chance."""
+    sentences, thresholds = [], []
     for criterion, expected in _calibrated_limits(check, reference):
         sides = (criterion.min, expected.chance_low), (criterion.max, expected.chance_high)
         if any(_is_far_beyond(chance, limit, expected.median) for limit, chance in sides if limit is not None):
@@ -55,11 +55,14 @@ def blind_spots(check: Check, reference: Reference) -> list[str]:
             needed = " or ".join(
                 f"{side} {number(end, 2)}{metric.unit}" for side, end in ends.items() if end is not None
             )
-            sentences.append(
-                f"Too few data to have shown a fault in the {metric.label}: only a value {needed} is beyond chance."
-                if needed
-                else f"Too few simulations to have shown a fault in the {metric.label}: no value is beyond chance."
-            )
+            if needed:
+                thresholds.append(f"{metric.label} {needed}")
+            else:
+                sentences.append(
+                    f"Too few simulations to have shown a fault in the {metric.label}: no value is beyond chance."
+                )
+    if thresholds:
+        sentences.append(f"Too few data to have shown a fault. Beyond chance would be: {'; '.join(thresholds)}.")
     return sentences
 
 

@@ -185,8 +185,9 @@ class Case:
 
     def simulated(self, replicates: int, rows: Mask) -> Floats:
         """A row of replicates of DV for each of these observations."""
-        values = self.simulation(replicates).dv[rows]
-        if not (finite := np.isfinite(values).all(axis=1)).all():
+        values = self.simulation(replicates).dv[slice(None) if rows.all() else rows]  # all of it is too large to copy
+        values.flags.writeable = False
+        if not (finite := np.isfinite(values.sum(axis=1))).all():
             line = self.data.lines[self.data.observed][rows][finite.argmin()]
             raise ComputationError(
                 f"The model simulates values that are not numbers, first for line {line} of {self.data.source}. "
@@ -197,7 +198,7 @@ class Case:
     @once
     def log_scale(self) -> Mask:
         """Where DV is the logarithm of a concentration: as the suite declares, or else as the model shows."""
-        logged = pkcore.log_scale(self.model, self.data).copy()
+        logged = pkcore.log_scale(self.study.stated_model(self.model_name), self.data).copy()
         for analyte in self.analytes():
             for declared in self.study.settings.models[self.model_name].log_scale, analyte.settings.log_scale:
                 if declared is not None:

@@ -28,8 +28,8 @@ class Topic:
     @property
     def title(self) -> str:
         title, name = self.check.title, self.check.name
-        if name.casefold().startswith(title.casefold()):
-            return title + name[len(title) :]
+        if title.casefold() in name.casefold():
+            return name[0].upper() + name[1:]
         return title if name == self.check.kind else f"{title}: {name}"
 
     def of(self, section: Section) -> list[Outcome]:

@@ -41,7 +41,8 @@ _CALIBRATION = (
 _VERDICTS = (
     "Each model, data set, analyte and stratum of a check gets a verdict: pass if every criterion is met; warn or fail "
     "if a criterion of that level is missed; waived if the suite accepts a failure and says why; error if a result "
-    "could not be computed; and skipped if there are too few subjects to judge."
+    "could not be computed; and skipped if there are too few subjects to judge. A check may also warn that its "
+    "data were too few to have shown a fault."
 )
 
 

@@ -10,7 +10,7 @@ from validate.report.document.checks import Topic
 from validate.results.record import Outcome, Results, Verdict, worst
 from validate.wording import count, listed
 
-_LINES, _LINE_LENGTH = 47, 105  # of small text that the page holds below its title, and characters in each
+_LINES, _LINE_LENGTH = 54, 105  # of small text that the page holds below its title, and characters in each
 _MOST_QUESTIONS = 12  # beyond this, the table has no room for what each check asks
 _MOST_MODELS = 4  # that get a column each
 
@@ -20,11 +20,13 @@ def summary(results: Results, topics: list[Topic]) -> Iterator[Block]:
     facts = [("Question", _shortened(results.context.question))] if results.context.question else []
     facts += [("Model risk", _shortened(results.context.model_risk))] if results.context.model_risk else []
     facts += [("Evaluated", _shortened(_scope(results)))]
+    if 1 < len(verdicts := phrases.by_model(results)) <= _MOST_MODELS and not results.not_run:
+        facts += [(f"Model {name}", text) for name, text in verdicts.items()]
     yield Facts(facts)
     asked = len(topics) <= _MOST_QUESTIONS
     if topics:
         yield _verdicts(results, topics, asked)
-    room = _LINES - sum(_lines(text) for _, text in facts) - (2.1 if asked else 1.3) * len(topics) - 5
+    room = _LINES - sum(_lines(text) + 0.5 for _, text in facts) - (2.1 if asked else 1.3) * len(topics) - 5
     yield from _findings(results, room)
 
 

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -166,7 +167,9 @@ def _set_ticks(axis: matplotlib.axis.Axis, chosen: Ticks) -> None:
 
 
 def _label(axis: Axis, units: Mapping[str, str]) -> str:
-    unit = next((unit for name, unit in units.items() if name.casefold() == axis.label.casefold()), None)
+    known = {name.casefold(): unit for name, unit in units.items()}
+    label = re.sub("^(population|individual|bayesian) ", "", axis.label.casefold())
+    unit = known.get(label) or (known.get("time") if label in ("tad", "time after dose") else None)
     return f"{axis.label} ({unit})" if unit else axis.label
 
 

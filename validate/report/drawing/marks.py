@@ -22,9 +22,7 @@ def draw_layers(axes: Axes, layers: list[marks.Layer]) -> None:
             case marks.Points():
                 _points(axes, layer, crowd)
             case marks.Line():
-                width, alpha = (0.5, 0.6) if layer.muted else (1.3, 1)
-                style = {"ls": _DASHES if layer.dashed else "-", "rasterized": len(layer.x) > 10 * CROWD}
-                axes.plot(layer.x, layer.y, lw=width, alpha=alpha, color=colour(layer), label=layer.label, **style)  # type: ignore[arg-type]
+                _line(axes, layer)
             case marks.Band():
                 axes.fill_between(
                     layer.x, layer.low, layer.high, lw=0, alpha=0.2, color=colour(layer), label=layer.label
@@ -56,6 +54,20 @@ def _points(axes: Axes, points: marks.Points, crowd: int) -> None:
         color=colour(points),
         label=points.label,
         rasterized=crowd > CROWD,
+    )
+
+
+def _line(axes: Axes, line: marks.Line) -> None:
+    axes.plot(
+        line.x,
+        line.y,
+        linestyle=_DASHES if line.dashed else "-",
+        linewidth=0.5 if line.muted else 1.3,
+        marker="_" if len(line.x) == 1 else "",  # or a line through one point would not show
+        alpha=0.6 if line.muted else 1,
+        color=colour(line),
+        label=line.label,
+        rasterized=len(line.x) > 10 * CROWD,
     )
 
 
@@ -104,6 +116,8 @@ def _correlations(axes: Axes, layer: marks.Correlations) -> None:
     edges = np.arange(size + 1) - 0.5
     axes.pcolormesh(edges, edges, matrix, cmap=_DIVERGING, vmin=-1, vmax=1, rasterized=size > _MOST_NUMBERED)
     axes.spines[:].set_visible(False)
+    for level in -1, -0.5, 0, 0.5, 1:
+        axes.plot([], [], "s", color=_DIVERGING((level + 1) / 2), mec=INK, mew=0.3, label=f"r = {level}")
     for row, column, value in zip(rows.tolist(), columns.tolist(), layer.values, strict=True):
         if size <= _MOST_NUMBERED:
             ink, text = "white" if abs(value) > 0.75 else INK, f"{value:z.2f}"

@@ -49,7 +49,8 @@ def _logarithmic(low: float, high: float, most: int) -> list[float]:
 
 
 def _labels(positions: list[float], log: bool) -> list[str]:
-    labels = [f"{value:.10g}" for value in positions]
+    digits = 6 if all(math.isclose(float(f"{value:g}"), value) for value in positions) else 12
+    labels = [f"{value:.{digits}g}" for value in positions]
     if not log and not any("e" in label for label in labels):
         decimals = max((len(label.partition(".")[2]) for label in labels), default=0)
         labels = [f"{value:.{decimals}f}" for value in positions]
