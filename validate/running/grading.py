@@ -37,8 +37,8 @@ def grade(check: Check, values: Mapping[str, float], reference: Reference, whole
         verdict, sentences = Verdict.WAIVED, [*sentences, f"Waived: {check.waiver}"]
     elif breached:
         verdict = Verdict.FAIL if failed else Verdict.WARN
-    elif whole and 0 < len(unseen := blind_spots(check, reference)) == len(_calibrated_limits(check, reference)):
-        verdict, sentences = Verdict.WARN, ["No fault was found, but that says little.", *unseen]
+    elif whole and 0 < len(_blind_limits(check, reference)) == len(_calibrated_limits(check, reference)):
+        verdict, sentences = Verdict.WARN, ["No fault was found, but that says little.", *blind_spots(check, reference)]
     else:
         verdict = Verdict.PASS
     return Grade(verdict, " ".join(sentences), breached)
@@ -47,23 +47,29 @@ def grade(check: Check, values: Mapping[str, float], reference: Reference, whole
 def blind_spots(check: Check, reference: Reference) -> list[str]:
     """Words the limits that a gross fault could break and still be put down to chance."""
     sentences, thresholds = [], []
-    for criterion, expected in _calibrated_limits(check, reference):
-        sides = (criterion.min, expected.chance_low), (criterion.max, expected.chance_high)
-        if any(_is_far_beyond(chance, limit, expected.median) for limit, chance in sides if limit is not None):
-            metric = check.metrics[criterion.metric]
-            ends = {"below": expected.chance_low, "above": expected.chance_high}
-            needed = " or ".join(
-                f"{side} {number(end, 2)}{metric.unit}" for side, end in ends.items() if end is not None
+    for criterion, expected in _blind_limits(check, reference):
+        metric = check.metrics[criterion.metric]
+        ends = {"below": expected.chance_low, "above": expected.chance_high}
+        if needed := [f"{side} {number(end, 2)}{metric.unit}" for side, end in ends.items() if end is not None]:
+            thresholds.append(f"{metric.label} {' or '.join(needed)}")
+        else:
+            sentences.append(
+                f"Too few simulations to have shown a fault in the {metric.label}: no value is beyond chance."
             )
-            if needed:
-                thresholds.append(f"{metric.label} {needed}")
-            else:
-                sentences.append(
-                    f"Too few simulations to have shown a fault in the {metric.label}: no value is beyond chance."
-                )
     if thresholds:
         sentences.append(f"Too few data to have shown a fault. Beyond chance would be: {'; '.join(thresholds)}.")
     return sentences
+
+
+def _blind_limits(check: Check, reference: Reference) -> list[tuple[Criterion, Expected]]:
+    return [
+        (criterion, expected)
+        for criterion, expected in _calibrated_limits(check, reference)
+        if any(
+            limit is not None and _is_far_beyond(chance, limit, expected.median)
+            for limit, chance in ((criterion.min, expected.chance_low), (criterion.max, expected.chance_high))
+        )
+    ]
 
 
 def _calibrated_limits(check: Check, reference: Reference) -> list[tuple[Criterion, Expected]]:
