@@ -10,19 +10,22 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from pkcore.errors import InputError
+from pkcore.limits import FILE_BYTES
 
 # The first that fits is taken: a short file with one "µ" or "°" is too little for the detector to judge by.
 ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, most_bytes: int = FILE_BYTES) -> str:
     """The file's text, with every line ending as a line feed. A name that ends in .gz is decompressed."""
     try:
         with (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb") as file:
-            saved = file.read()
+            saved = file.read(most_bytes + 1)
     except (OSError, EOFError, ValueError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"The file cannot be read ({reason}). Check the path and the file.", path) from None
+    if len(saved) > most_bytes:
+        raise InputError(f"The file holds over {most_bytes / 1e6:g} MB, which is the limit. Use a smaller one.", path)
     readings = from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
     if "\0" in text:

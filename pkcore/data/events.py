@@ -7,13 +7,13 @@ import numpy as np
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.data.layout import DOSE_ITEMS, EVENT_ITEMS
 from pkcore.data.problems import Problems
+from pkcore.limits import MOST_ADDL, MOST_SUBJECT_DOSES, MOST_SUBJECT_OBSERVATIONS
 from pkcore.model import graph
 from pkcore.model.definition import System
 
 OBSERVATION, DOSE, OTHER, RESET, RESET_AND_DOSE = range(5)
 MODELLED_RATE, MODELLED_DURATION = -1, -2
 OUTPUT_ALIASES = (100, 1000)
-MAX_ADDL = 100_000
 Columns = Mapping[str, Floats]
 
 
@@ -31,6 +31,19 @@ def inferred(given: Columns, size: int, has_events: bool) -> dict[str, Floats]:
 def check_mdv(columns: Columns, problems: Problems) -> None:
     mdv = columns["MDV"]
     problems.fault(_outside(mdv, (0, 1, 100, 101)), "MDV is {}. It must be 0, 1, 100 or 101.", mdv)
+
+
+def check_observation_count(observed: Mask, starts: Ints, problems: Problems) -> None:
+    counts = _on_first_records(observed, starts)
+    cause = f"a subject has {{}} observations, and the limit is {MOST_SUBJECT_OBSERVATIONS:,}. Check ID."
+    problems.fault(counts > MOST_SUBJECT_OBSERVATIONS, cause, counts)
+
+
+def _on_first_records(counts: Floats | Mask, starts: Ints) -> Floats:
+    """Each subject's total."""
+    totals = np.zeros(len(counts))
+    totals[starts[:-1]] = np.add.reduceat(counts, starts[:-1], dtype=float)
+    return totals
 
 
 def note_observed_events(columns: Columns, problems: Problems) -> None:
@@ -56,6 +69,7 @@ def check_events(columns: Columns, given: Collection[str], starts: Ints, system:
         misplaced = readable & np.isin(evid, (OBSERVATION, OTHER, RESET)) & (columns[name] != 0)
         problems.fault(misplaced, f"{name} is {{}} on a record that is not a dose. Set it to 0.", columns[name])
     _check_doses(columns, given, dose, problems)
+    _check_dose_count(columns, dose, starts, problems)
     _check_compartments(columns, dose, system, problems)
     if readable.all() and not _fills_itself(system):
         _check_dosed(columns, dose, starts, problems)
@@ -69,13 +83,13 @@ def _check_doses(columns: Columns, given: Collection[str], dose: Mask, problems:
     amt, rate, ss, ii, addl = (columns[name] for name in DOSE_ITEMS)
     constant = (ss > 0) & (amt == 0) & (ii == 0)
     bad_rate = (rate < 0) & _outside(rate, (MODELLED_RATE, MODELLED_DURATION))
-    bad_addl = (addl < 0) | (addl % 1 != 0) | (addl > MAX_ADDL)
+    bad_addl = (addl < 0) | (addl % 1 != 0) | (addl > MOST_ADDL)
     for rows, cause, shown in (
         (amt < 0, "AMT is {}. A dose cannot be negative.", amt),
         (bad_rate, "RATE is {}. It must be 0, positive, -1 or -2.", rate),
         (_outside(ss, range(4)), "SS is {}. It must be 0, 1, 2 or 3.", ss),
         (ii < 0, "II is {}. An interval cannot be negative.", ii),
-        (bad_addl, f"ADDL is {{}}. It must be a whole number from 0 to {MAX_ADDL}.", addl),
+        (bad_addl, f"ADDL is {{}}. It must be a whole number from 0 to {MOST_ADDL}.", addl),
         ((addl > 0) & (ii == 0), "ADDL is {}, with no interval. Give II.", addl),
         ((ss > 0) & (amt > 0) & (ii == 0), "a steady-state dose has no interval. Give II.", None),
         (constant & (rate == MODELLED_DURATION), "a constant infusion has no duration. Give its RATE.", None),
@@ -87,6 +101,17 @@ def _check_doses(columns: Columns, given: Collection[str], dose: Mask, problems:
         problems.finding(idle, "II is {} without ADDL or SS, so the dose is given once.", ii)
     else:
         problems.fault(idle, "II is {}, but there is no column ADDL or SS. Add one, or drop II.", ii)
+
+
+def _check_dose_count(columns: Columns, dose: Mask, starts: Ints, problems: Problems) -> None:
+    """Additional doses after a subject's last record are never given, and do not count."""
+    time, interval = columns["TIME"], columns["II"]
+    left = np.repeat(np.maximum.reduceat(time, starts[:-1]), np.diff(starts)) - time
+    with np.errstate(all="ignore"):
+        additional = np.where(interval > 0, np.minimum(columns["ADDL"], np.floor(left / interval)), 0)
+    counts = _on_first_records(np.where(dose, 1 + additional, 0), starts)
+    cause = f"a subject has {{}} doses, and the limit is {MOST_SUBJECT_DOSES:,}. Check II and ADDL, or use SS."
+    problems.fault(counts > MOST_SUBJECT_DOSES, cause, counts)
 
 
 def _check_compartments(columns: Columns, dose: Mask, system: System, problems: Problems) -> None:

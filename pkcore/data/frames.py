@@ -10,6 +10,7 @@ from pkcore.data.cells import Cells
 from pkcore.data.layout import Layout
 from pkcore.data.table import Table, column_name, split_table
 from pkcore.errors import InputError
+from pkcore.limits import MOST_COLUMNS, MOST_RECORDS, require
 
 SAS_ZERO = 16.0**-65  # what pandas makes of a zero in a transport file
 
@@ -19,6 +20,8 @@ def frame_table(frame: pd.DataFrame, source: str = "data frame") -> Table:
         raise InputError(f"Data cannot be read from a {type(frame).__name__}. Give a path or a pandas DataFrame.")
     if frame.empty:
         raise InputError("There are no data records.", source)
+    require(len(frame), MOST_RECORDS, "records", "Use a part of the data.", source)
+    require(len(frame.columns), MOST_COLUMNS, "columns", "Remove the unused ones.", source)
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(level=levels)
     header = tuple(column_name(str(name)) for name in frame.columns)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pkcore.arrays import Floats, Mask
-from pkcore.data import events, limits, matching
+from pkcore.data import covariates, events, matching, quantification
 from pkcore.data.cells import Cells
 from pkcore.data.dataset import Dataset, new_individual
 from pkcore.data.filters import Selection
@@ -50,7 +50,7 @@ def read_data(
     blank = Cells([""], np.zeros(len(table.lines), np.int64))
     cells = {item: table.columns[item.position] if item.position < len(table.columns) else blank for item in items}
     read = {leaf.key for leaf in graph.leaves([*model.expressions, *(r.test for r in layout.required)], "column")}
-    cells |= limits.flags(cells, layout, read)
+    cells |= quantification.flags(cells, layout, read)
     items = list(cells)
 
     named = {name: cells[item] for item in sorted(items, key=lambda i: not i.field.dropped) for name in item.names}
@@ -157,20 +157,22 @@ def _dataset(
     columns |= {synonym: columns[name] for name, synonym in sorted(synonyms)}
     labels = tuple(cells["ID"][start] for start in starts[:-1]) if text_ids else ()
     data = Dataset(columns, starts, problems.lines, problems.source, exclusions, labels=labels, synonyms=synonyms)
-    data = limits.censored(model, data, cells, convert)
-    _check_records(model, data, given, problems)
+    data = quantification.censored(model, data, cells, convert)
     _note_oddities(items, data.columns, first, read, convert)
+    _check_records(model, data, given, problems)
     return replace(data, findings=tuple(problems.findings))
 
 
 def _check_records(model: Model, data: Dataset, given: Collection[str], problems: Problems) -> None:
     events.check_mdv(data.columns, problems)
+    events.check_observation_count(data.observed, data.starts, problems)
     if model.system:
         events.check_events(data.columns, given, data.starts, model.system, problems)
     elif "MDV" not in given:
         events.note_observed_events(data.columns, problems)
     for rule in model.layout.required:
         problems.fault(data.values(rule.test) == 0, rule.text)
+    covariates.check_covariates(model, data, problems)
     problems.stop_at_faults()
 
 
@@ -181,7 +183,7 @@ def _numbers(model: Model, items: Mapping[Item, Cells], read: set[str], convert:
         if name == "CMT" and model.system:
             columns[name] = convert.compartments(cells, [c.name for c in model.system.compartments])
         elif name == "DV":
-            columns[name] = convert.numbers(name, limits.without_marks(cells))
+            columns[name] = convert.numbers(name, quantification.without_marks(cells))
         elif name == "ID":
             continue
         elif not read.isdisjoint(item.names) or (name not in DATE_ITEMS and (item.declared or name in RESERVED)):

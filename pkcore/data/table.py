@@ -15,10 +15,10 @@ from pkcore.arrays import Ints, Mask
 from pkcore.data.cells import Cells, Notation, decimal_mark
 from pkcore.data.layout import RESERVED, Layout
 from pkcore.errors import InputError
+from pkcore.limits import MOST_COLUMNS, MOST_RECORDS, require, require_memory
 from pkcore.text import read_text
 
 HEAD = 200  # lines in which the header and the separator are looked for
-MAX_COLUMNS = 2000
 BATCH = 1000  # rows split at a time, so that their cells stay in the cache
 BREAK = "\0"  # between cells; no text file holds it
 _VALUE = re.compile(r"\s*(?:\.|[+-]?[.,]?\d[\d.,:]*(?:[eEdD][+-]?\d+)?)\s*")
@@ -76,6 +76,7 @@ def read_header(path: Path, layout: Layout) -> tuple[str, ...]:
 
 
 def split_table(text: str, source: str, layout: Layout, by_position: bool) -> Table:
+    require(text.count("\n") - 1, MOST_RECORDS, "lines below the first", "Use a part of the data.", source)
     lines = text.rstrip("\x1a").split("\n")  # DOS ends a file with Ctrl-Z
     separator = _separator(lines)
     start, header = _header(lines, separator, layout)
@@ -199,8 +200,9 @@ class _Body:
 
 def _columns(rows: Sequence[str], source: str) -> tuple[list[Cells], Ints]:
     widths = np.fromiter(map(str.count, rows, repeat(BREAK)), np.int64, len(rows)) + 1
-    if (width := int(widths.max())) > MAX_COLUMNS:
-        raise InputError(f"A record has over {MAX_COLUMNS} fields. Remove the unused columns.", source)
+    if (width := int(widths.max())) > MOST_COLUMNS:
+        raise InputError(f"A record has over {MOST_COLUMNS} fields. Remove the unused columns.", source)
+    require_memory(width * len(rows), "The table", "Remove the unused columns.", source)
     if widths.min() < width:
         rows = [row + BREAK * missing for row, missing in zip(rows, (width - widths).tolist(), strict=True)]
     indexes: list[dict[str, int]] = [defaultdict(count().__next__) for _ in range(width)]

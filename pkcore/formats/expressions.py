@@ -9,10 +9,10 @@ from functools import reduce
 from itertools import pairwise
 
 from pkcore.errors import InputError
+from pkcore.limits import LONGEST_STATEMENT
 from pkcore.model.graph import ONE, ZERO, Expr, apply, constant, select
 from pkcore.text import suggestion
 
-MAX_LENGTH = 20_000
 Resolver = Callable[[str], Expr | None]
 Queries = Mapping[str, Callable[[list[str]], Expr]]  # functions whose arguments are names, and not their values
 
@@ -77,8 +77,8 @@ def parse_expression(
 def syntax_tree(text: str) -> ast.expr:
     """An expression may run over several lines, with comments."""
     line = " ".join(re.sub(r"""('[^']*'|"[^"]*")|#.*""", r"\1", text).split())
-    if len(line) > MAX_LENGTH:
-        raise InputError(f"The expression has over {MAX_LENGTH} characters. Split it into parts.")
+    if len(line) > LONGEST_STATEMENT:
+        raise InputError(f"The expression has over {LONGEST_STATEMENT} characters. Split it into parts.")
     try:
         return ast.parse(line, mode="eval").body
     except (SyntaxError, ValueError):

@@ -7,8 +7,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+import pkcore
 from pkcore.arrays import Floats
-from pkcore.errors import InputError
+from pkcore.errors import ComputationError, InputError
+from pkcore.limits import MOST_REPLICATES
 from validate.results.figures import Figure
 from validate.results.record import Criterion
 from validate.results.tables import Table
@@ -70,6 +72,10 @@ class Check(CheckSettings):
         """All that `measure` draws on. A check that compares models adds the others, by `case.with_model`."""
         return [case]
 
+    def caveats(self, case: Case, cell: Cell) -> list[str]:
+        """A sentence for each unsuccessful fit that the result rests on. Any one turns a pass into a warning."""
+        return [caveat for each in self.cases(case) for caveat in each.caveats()]
+
     def cells(self, case: Case) -> list[Cell]:
         """Called while tests are collected, so it must not fit or simulate."""
         return case.subject_cells(self.by)
@@ -86,6 +92,18 @@ class Check(CheckSettings):
         if unknown := [name for name in limits if name not in cls.metrics]:
             raise UnknownKey(unknown[0], f'there is no metric "{unknown[0]}". {suggestion(unknown[0], cls.metrics)}')
         return limits
+
+
+class EstimationCheck(Check):
+    """A check on the estimates. For a stratum or for external data, the model is first fitted to those subjects."""
+
+    def fit(self, case: Case, cell: Cell) -> pkcore.Fit:
+        if not case.model.estimated:
+            raise ComputationError(f"Model {case.model_name} estimates no parameter. Remove this check.")
+        return case.fit_to(cell)
+
+    def caveats(self, case: Case, cell: Cell) -> list[str]:
+        return [*super().caveats(case, cell), *case.caveats(cell)]
 
 
 class ObservationCheck(Check):
@@ -107,4 +125,4 @@ class ObservationCheck(Check):
 class SimulationCheck(ObservationCheck):
     """A check that sets the observations against replicates simulated from the model."""
 
-    simulations: Annotated[int, Field(ge=50)] = 1000
+    simulations: Annotated[int, Field(ge=50, le=MOST_REPLICATES)] = 1000

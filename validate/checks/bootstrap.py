@@ -1,24 +1,25 @@
 """Whether the estimates survive resampling the subjects."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 import pkcore
 from pkcore.arrays import Floats, Ints
-from pkcore.errors import ComputationError
-from validate.checks import Check, Measurement, Metric, default, register
-from validate.checks.precision import fixed_and_variances, largest_of
+from pkcore.limits import MOST_REFITS
+from validate.checks import EstimationCheck, Measurement, Metric, default, register
 from validate.checks.references import KREKELS
 from validate.results.figures import Axis, Figure, Guide, Panel, histogram
 from validate.results.tables import Table
 from validate.statistics.resampling import Summary, stratified_weights, summarise
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.estimates import by_parameter, fixed_and_variances, largest_of_each, names_of
 from validate.study.memo import once
 from validate.suite.schema import Distinct, OneOrMore, StrataName
+from validate.wording import count
 
 ENDINGS = {
     "converged": "Successful: at a minimum",
@@ -30,9 +31,9 @@ ENDINGS = {
 
 
 @register
-class Bootstrap(Check):
+class Bootstrap(EstimationCheck):
     kind: str = "bootstrap"
-    samples: Annotated[int, Field(ge=2)] = 200
+    samples: Annotated[int, Field(ge=2, le=MOST_REFITS)] = 200
     stratify: Annotated[list[StrataName], OneOrMore, Distinct] = []
 
     title = "Bootstrap"
@@ -58,39 +59,34 @@ class Bootstrap(Check):
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
-        fit = case.fit_to(cell)
-        if not fit.model.estimated:
-            raise ComputationError("The model estimates no parameter, so there is nothing to refit. Remove this check.")
+        fit = self.fit(case, cell)
         groups = _groups(case, self.stratify)
         groups = groups if len(groups) == fit.data.n_subjects else groups[cell.subjects]
         refits = _refits(case, fit, cell.stratum, tuple(groups.tolist()), self.samples)
-        values, endings = refits.values[refits.successful], Counter(map(str, refits.status))
+        values, endings = refits.values[refits.successful], _endings(fit, refits)
         summary, (fixed, variances) = summarise(values), fixed_and_variances(fit.model)
         bias, rse = _relative(fit, summary)
         tables = [_summary_table("summary", "The successful refits", fit, summary)]
         if len(values) < self.samples:
             everything = summarise(refits.values[np.isfinite(refits.values).all(axis=1)])
             tables.append(_summary_table("summary-of-all", "All refits, with the failed ones", fit, everything))
-        failures = [f"{n} {status}" for status, n in endings.most_common() if not pkcore.Status(status).is_successful]
         return Measurement(
             metrics={
                 "success_rate": 100 * len(values) / self.samples,
-                "boundary_rate": 100 * endings["boundary"] / self.samples,
-                "max_bias": largest_of(bias, fixed),
-                "max_rse": largest_of(rse, fixed),
-                "max_bias_random": largest_of(bias, variances),
-                "max_rse_random": largest_of(rse, variances),
+                "boundary_rate": 100 * refits.status.count(pkcore.Status.BOUNDARY) / self.samples,
+                **largest_of_each(bias, {"max_bias": fixed, "max_bias_random": variances}),
+                **largest_of_each(rse, {"max_rse": fixed, "max_rse_random": variances}),
             },
-            tables=[*tables, _endings_table(endings), _samples_table(fit, refits)],
+            tables=[*tables, _endings_table(endings), _samples_table(fit, refits, endings)],
             figures=[_distributions(fit, values, summary)] if len(values) > 1 else [],
-            cause=f"The refits that failed: {', '.join(failures)}." if failures else None,
+            cause=_cause(endings),
         )
 
 
 def _groups(case: Case, names: list[str]) -> Ints:
     """A number for each subject, shared by those that are in just the same strata."""
-    strata = case.subject_cells([[name] for name in names])[1:]
-    members = np.zeros((case.data.n_subjects, 1 + len(strata)), bool)
+    strata = case.subject_cells([[name] for name in names])  # the first, the whole, leaves out those never observed
+    members = np.zeros((case.data.n_subjects, len(strata)), bool)
     for k, cell in enumerate(strata):
         members[cell.subjects, k] = True
     return np.unique(members, axis=0, return_inverse=True)[1].ravel()
@@ -111,7 +107,7 @@ def _relative(fit: pkcore.Fit, summary: Summary) -> tuple[Floats, Floats]:
 def _summary_table(name: str, which: str, fit: pkcore.Fit, summary: Summary) -> Table:
     bias, rse = _relative(fit, summary)
     columns = {
-        "parameter": [parameter.name for parameter in fit.model.estimated],
+        "parameter": names_of(fit),
         "estimate": fit.values,
         "mean": summary.mean,
         "median": summary.median,
@@ -124,19 +120,45 @@ def _summary_table(name: str, which: str, fit: pkcore.Fit, summary: Summary) -> 
     return Table.of(name, f"{which}. Omega and sigma are on the variance scale.", columns)
 
 
-def _endings_table(endings: Counter[str]) -> Table:
-    columns = {"status": endings, "meaning": [ENDINGS[status] for status in endings], "refits": endings.values()}
-    return Table.of("endings", "How the refits ended.", columns)
+class _Ending(NamedTuple):
+    status: pkcore.Status
+    parameters: str  # those at a bound or not determined, whichever the status is about
 
 
-def _samples_table(fit: pkcore.Fit, refits: pkcore.Refits) -> Table:
+def _endings(fit: pkcore.Fit, refits: pkcore.Refits) -> list[_Ending]:
+    names = np.array(names_of(fit))
+    at_fault = np.where(refits.successful[:, None], refits.at_bound, refits.uninformed)
+    return [_Ending(status, ", ".join(names[row])) for status, row in zip(refits.status, at_fault, strict=True)]
+
+
+def _cause(endings: list[_Ending]) -> str | None:
+    failed = [ending for ending in endings if not ending.status.is_successful]
+    statuses = [f"{n} {status}" for status, n in Counter(ending.status for ending in failed).most_common()]
+    commonest = Counter(ending.parameters for ending in failed if ending.parameters).most_common(1)
+    named = "".join(f" Most often not determined: {names} ({count(n, 'refit')})." for names, n in commonest)
+    return f"The refits that failed: {', '.join(statuses)}.{named}" if failed else None
+
+
+def _endings_table(endings: list[_Ending]) -> Table:
+    found, counts = zip(*Counter(endings).most_common(), strict=True)
+    columns = {
+        "status": [str(ending.status) for ending in found],
+        "meaning": [ENDINGS[ending.status] for ending in found],
+        "parameters": [ending.parameters for ending in found],
+        "refits": counts,
+    }
+    return Table.of("endings", "How the refits ended.", columns, listing=len(found) > 40)
+
+
+def _samples_table(fit: pkcore.Fit, refits: pkcore.Refits, endings: list[_Ending]) -> Table:
     columns = {
         "sample number": range(1, len(refits.ofv) + 1),
         "refit status": list(map(str, refits.status)),
         "objective function": refits.ofv,
+        **by_parameter(fit, refits.values),
+        "at a bound or not determined": [ending.parameters for ending in endings],
     }
-    estimates = {parameter.name: refits.values[:, i] for i, parameter in enumerate(fit.model.estimated)}
-    return Table.of("samples", "Every refit.", columns | estimates, listing=True)
+    return Table.of("samples", "Every refit.", columns, listing=True)
 
 
 def _distributions(fit: pkcore.Fit, values: Floats, summary: Summary) -> Figure:

@@ -10,12 +10,14 @@ from pydantic import Field
 
 import pkcore
 from pkcore.arrays import Floats
-from pkcore.errors import ComputationError, PkError
+from pkcore.errors import PkError
+from pkcore.limits import MOST_REFITS
 from pkcore.model.parameters import Block, Theta
-from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks import EstimationCheck, Measurement, Metric, default, register
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.estimates import by_parameter
 from validate.wording import listed
 
 SAME = 0.1  # objectives this close are one optimum: the estimates then differ by a third of a standard error at most
@@ -24,9 +26,9 @@ _ONE_ERROR = "A change of 1 in the objective is a move of one standard error."
 
 
 @register
-class Convergence(Check):
+class Convergence(EstimationCheck):
     kind: str = "convergence"
-    starts: Annotated[int, Field(ge=1)] = 5
+    starts: Annotated[int, Field(ge=1, le=MOST_REFITS)] = 5
     perturbation: Annotated[float, Field(gt=0, lt=100)] = 20
 
     title = "Convergence"
@@ -55,15 +57,13 @@ class Convergence(Check):
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
-        fit = case.fit_to(cell)
-        if not fit.model.estimated:
-            raise ComputationError("The model estimates no parameter, so nothing can converge. Remove this check.")
+        fit = self.fit(case, cell)
         generator = case.generator(self.name, cell.stratum)
         starts = [perturbed(fit.model, self.perturbation / 100, generator) for _ in range(self.starts)]
         ends = case.refit_each(partial(_fit_from, fit.data), starts, "Perturbed starts")
         status, changes = [str(_STATUSES[int(index)]) for index in ends[:, 0]], ends[:, 1] - fit.ofv
         columns = {"start number": range(1, self.starts + 1), "status": status, "change in objective": changes}
-        estimates = {parameter.name: ends[:, 2 + k] for k, parameter in enumerate(fit.model.estimated)}
+        estimates = by_parameter(fit, ends[:, 2:])
         named = {"At a bound": fit.at_bounds, "Not determined": fit.uninformed}
         return Measurement(
             metrics={

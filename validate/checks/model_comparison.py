@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from scipy import special
 
 from pkcore.errors import ComputationError, PkError
+from pkcore.limits import MOST_REFITS, MOST_REPLICATES
 from pkcore.model.graph import ZERO
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks.bootstrap import Bootstrap
@@ -22,6 +23,7 @@ from validate.results.figures import Figure, Panel
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.refitting import incomparable, require_comparable
 from validate.suite.schema import INTERNAL, Distinct, ModelName, OneOrMore, Text, UnknownKey
 from validate.wording import sentence
 
@@ -40,8 +42,8 @@ class ModelComparison(Check):
     kind: str = "model_comparison"
     against: Annotated[list[ModelName], Field(min_length=1), OneOrMore, Distinct]
     nested: bool = False
-    samples: Annotated[int, Field(ge=2)] = 200
-    simulations: Annotated[int, Field(ge=50)] = 1000
+    samples: Annotated[int, Field(ge=2, le=MOST_REFITS)] = 200
+    simulations: Annotated[int, Field(ge=50, le=MOST_REPLICATES)] = 1000
     parameters: Parameters = []
     covariate: Text | None = None
 
@@ -103,7 +105,7 @@ class ModelComparison(Check):
             metrics,
             tables=[Table.of("objectives", "The objective, and its penalised forms.", columns), side.table()],
             figures=list(side.figures()),
-            notes=[*side.notes, *(caveat for rival in cases[1:] for caveat in rival.caveats())],
+            notes=side.notes,
         )
 
     def _parameter_error(self, case: Case) -> ParameterError:
@@ -135,25 +137,15 @@ def likelihood_ratio(objective_change: float, parameters_added: int) -> float:
 
 def _comparable_objective(case: Case, first: Case) -> float:
     """On the scale of DV that the first model has."""
-
-    def refusal(difference: str) -> ComputationError:
-        pair = f"{first.model_name} and {case.model_name}"
-        return ComputationError(f"The objectives of models {pair} cannot be compared: {difference}.")
-
-    if not np.array_equal(case.column("ID"), first.column("ID")):
-        raise refusal("they have different observations. Give both the same data and the same filters")
+    require_comparable(first, case)
     fit, measured = case.fit(), ~first.likelihoods()
-    if not np.array_equal(case.likelihoods(), first.likelihoods()):
-        raise refusal("they do not censor the same observations")
-    if len({each.model.estimation and each.model.estimation.method == "FO" for each in (case, first)}) > 1:
-        raise refusal("only one uses the first-order method. Give both the same")
     if case.model.penalty is not ZERO:
-        raise refusal("a prior adds to the objective")
+        raise incomparable(first, case, "a prior adds to the objective")
     if np.array_equal(case.column("DV"), first.column("DV")):
         return fit.ofv
     own, theirs = (each.concentrations(each.column("DV")[measured], measured) for each in (case, first))
     if not np.allclose(own, theirs, rtol=1e-3, atol=0):
-        raise refusal("their values of DV differ, and not just as logarithms do")
+        raise incomparable(first, case, "their values of DV differ, and not just as logarithms do")
     # The density of a concentration is that of its logarithm, divided by the concentration.
     logged = (case.log_scale().astype(float) - first.log_scale())[measured]
     return fit.ofv + 2 * float(logged[logged != 0] @ np.log(own[logged != 0]))
@@ -164,7 +156,7 @@ class _SideBySide:
 
     def __init__(self, models: list[str]) -> None:
         self.models, self.notes = models, list[str]()
-        self.values: dict[tuple[str, str, str], dict[str, float]] = {}
+        self.values: dict[tuple[str, str, str], dict[str, float | None]] = {}
         self.panels: dict[str, dict[str, list[Panel]]] = {}
 
     def add(self, check: Check, case: Case) -> None:
@@ -178,7 +170,7 @@ class _SideBySide:
             for name in SHOWN[check.kind]:
                 metric = check.metrics[name]
                 label = f"{metric.label} ({metric.unit})" if metric.unit else metric.label
-                self.values.setdefault((check.kind, part, label), {})[case.model_name] = found.metrics[name]
+                self.values.setdefault((check.kind, part, label), {})[case.model_name] = found.metrics.get(name)
             if check.kind in ("goodness_of_fit", "npde", "parameter_error"):
                 title = ", ".join(filter(None, [case.model_name, part]))
                 panel = found.figures[0].panels[0].model_copy(update={"title": title})

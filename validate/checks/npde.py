@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pkcore.arrays import Floats, Mask
+from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
+from validate.checks._panels import normal_density
 from validate.checks.base import P_GLOBAL
 from validate.checks.references import KREKELS
-from validate.results.figures import Axis, Band, Figure, Guide, Line, Panel, Points, histogram
+from validate.results.figures import Axis, Band, Figure, Guide, Panel, Points, histogram
 from validate.results.tables import Table
 from validate.statistics import classic
+from validate.statistics.blocks import blocks
 from validate.statistics.npde import Decorrelation, exchangeable_npde, impute, npd, npde
 from validate.study.analytes import Analyte
 from validate.study.case import Case
@@ -82,10 +84,10 @@ class Npde(SimulationCheck):
     def measure(self, case: Case, cell: Cell) -> Measurement:
         errors = _errors(case, cell.analyte, self.simulations, self.decorrelation)
         chosen = cell.rows[errors.rows]
-        sample, exchangeable = errors.npde[chosen], errors.exchangeable.compress(chosen, axis=1)
+        sample = errors.npde[chosen]
         if len(sample) < 3:
             raise ComputationError("NPDE need at least 3 observations whose simulations vary.")
-        exchangeable.sort()
+        replicated, ordered = _in_each_data_set(errors.exchangeable, chosen)
         constant = cell.n_observations - len(sample)
         whole, tests = cell.stratum is None, classic_tests(sample)
         return Measurement(
@@ -98,16 +100,29 @@ class Npde(SimulationCheck):
                 "n_censored": int(errors.censored[chosen].sum()),
                 **tests,
             },
-            replicated={
-                "mean": exchangeable.mean(axis=1),
-                "variance": exchangeable.var(axis=1, ddof=1),
-                # Equal scores have no W, and are as far from normal as can be.
-                "non_normality": 1 - np.nan_to_num(classic.shapiro_wilk(exchangeable), posinf=0),
-            },
+            replicated=replicated,
             tables=[_listing(case, errors)] if whole else [],
-            figures=[_figure(case, cell, errors, chosen, exchangeable, tests)],
+            figures=[_figure(case, cell, errors, chosen, ordered, tests)],
             notes=[f"Left out: {count(constant, 'observation')} whose simulations do not vary."] if constant else [],
         )
+
+
+def _in_each_data_set(exchangeable: Floats, chosen: Mask) -> tuple[dict[str, Floats], Floats]:
+    """The statistics of the chosen scores, and those of their order statistics that the figure shows."""
+    shown, statistics, ordered = _normal_quantiles(int(chosen.sum()))[1], [], []
+    for data_sets in blocks(np.arange(len(exchangeable)), len(chosen)):
+        scores = exchangeable[data_sets].compress(chosen, axis=1)
+        scores.sort()
+        w = np.nan_to_num(classic.shapiro_wilk(scores), posinf=0)  # equal scores have no W, and are far from normal
+        statistics.append([scores.mean(axis=1), scores.var(axis=1, ddof=1), 1 - w])
+        ordered.append(scores[:, shown])
+    return dict(zip(("mean", "variance", "non_normality"), np.hstack(statistics), strict=True)), np.vstack(ordered)
+
+
+def _normal_quantiles(size: int) -> tuple[Floats, Ints]:
+    """With the positions of some 50 that are evenly spaced."""
+    quantiles = special.ndtri((np.arange(size) + 0.5) / size)
+    return quantiles, np.unique(np.searchsorted(quantiles, np.linspace(quantiles[0], quantiles[-1], 50)))
 
 
 def classic_tests(sample: Floats) -> dict[str, float]:
@@ -126,22 +141,20 @@ def _errors(case: Case, analyte: Analyte, simulations: int, method: Decorrelatio
     simulated = case.simulated(simulations, analyte.rows)
     rows = analyte.rows.copy()
     rows[rows] = varies = np.ptp(simulated, axis=1) > 0  # not so before the first dose, if the error is proportional
-    observed, simulated, subjects = case.column("DV")[rows], simulated[varies], case.subject[rows]
     if not rows.any():
         raise ComputationError("The simulations do not vary. NPDE need a model with random effects.")
-    mean, censored = simulated.mean(axis=1), found.censored[rows]
-    if np.isfinite(found.limit[rows]).any():
-        generator = case.generator("censored", analyte.name)
-        observed, simulated = impute(observed, simulated, censored, found.limit[rows], generator)
-    return _Errors(
-        rows,
-        censored,
-        observed,
-        mean,
-        npd(observed, simulated),
-        npde(observed, simulated, subjects, method),
-        exchangeable_npde(observed, simulated, subjects, method),
-    )
+    observed, subjects, kept = case.column("DV")[rows], case.subject[rows], np.flatnonzero(varies)
+    censored, limit, generator = found.censored[rows], found.limit[rows], case.generator("censored", analyte.name)
+    plain, decorrelated = np.empty((2, len(kept)))
+    exchangeable = np.empty((simulations + 1, len(kept)), np.float32)
+    for part in blocks(subjects, simulations):
+        values = simulated[kept[part]]
+        if np.isfinite(limit[part]).any():
+            observed[part], values = impute(observed[part], values, censored[part], limit[part], generator)
+        plain[part] = npd(observed[part], values)
+        decorrelated[part] = npde(observed[part], values, subjects[part], method)
+        exchangeable[:, part] = exchangeable_npde(observed[part], values, subjects[part], method)
+    return _Errors(rows, censored, observed, simulated.mean(axis=1)[kept], plain, decorrelated, exchangeable)
 
 
 def _listing(case: Case, errors: _Errors) -> Table:
@@ -150,9 +163,7 @@ def _listing(case: Case, errors: _Errors) -> Table:
     return Table.of("observations", caption, case.identify(errors.rows) | results, listing=True)
 
 
-def _figure(
-    case: Case, cell: Cell, errors: _Errors, chosen: Mask, exchangeable: Floats, tests: dict[str, float]
-) -> Figure:
+def _figure(case: Case, cell: Cell, errors: _Errors, chosen: Mask, ordered: Floats, tests: dict[str, float]) -> Figure:
     sample, censored = errors.npde[chosen], errors.censored[chosen]
     times = case.column("TIME")[errors.rows][chosen]
 
@@ -173,7 +184,7 @@ def _figure(
     )
     if cell.stratum is None:
         panels += [
-            _quantile_panel(sample, exchangeable[1:]),
+            _quantile_panel(sample, ordered[1:]),
             course(Axis(label="Time"), times, "NPD", errors.npd[chosen]),
             by_value("Observation", errors.observed),
         ]
@@ -182,18 +193,16 @@ def _figure(
 
 
 def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:
-    grid, moments = np.linspace(-3.5, 3.5, 71), {"mean": sample.mean(), "variance": sample.var(ddof=1)}
-    normal = Line(x=grid, y=np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), series=1, label="Standard normal")
+    normal, moments = normal_density(1, "Standard normal"), {"mean": sample.mean(), "variance": sample.var(ddof=1)}
     note = ", ".join(f"{name} {v:.2f}{'*' * (tests[f'p_{name}_classic'] < 0.05)}" for name, v in moments.items())
     bars = histogram(sample, density=True)
     return Panel(x=Axis(label="NPDE"), y=Axis(label="Density"), layers=[bars, normal], note=note)
 
 
 def _quantile_panel(sample: Floats, ordered: Floats) -> Panel:
-    """`ordered` has each replicate's NPDE, rising."""
-    quantiles = special.ndtri((np.arange(len(sample)) + 0.5) / len(sample))
-    shown = np.unique(np.searchsorted(quantiles, np.linspace(quantiles[0], quantiles[-1], 50)))
-    low, high = np.quantile(ordered[:, shown], [0.025, 0.975], axis=0)
+    """`ordered` has each replicate's NPDE at the quantiles that are shown."""
+    quantiles, shown = _normal_quantiles(len(sample))
+    low, high = np.quantile(ordered, [0.025, 0.975], axis=0)
     band = Band(x=quantiles[shown], low=low, high=high, label="95% of simulations")
     points = Points(x=quantiles, y=np.sort(sample))
     return Panel(x=Axis(label="Normal quantile"), y=Axis(label="NPDE"), layers=[band, points, Guide()])

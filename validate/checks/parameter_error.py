@@ -9,6 +9,7 @@ from pydantic import Field
 import pkcore
 from pkcore.arrays import Floats
 from pkcore.errors import ComputationError, PkError
+from pkcore.limits import MOST_REPLICATES
 from pkcore.model.graph import Expr, leaves
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks.base import P_GLOBAL
@@ -33,7 +34,7 @@ class ParameterError(Check):
     kind: str = "parameter_error"
     parameters: Parameters = []
     covariate: Text | None = None
-    simulations: Annotated[int, Field(ge=50)] = 200
+    simulations: Annotated[int, Field(ge=50, le=MOST_REPLICATES)] = 200
 
     title = "Parameter error"
     question = "Does the covariate model predict each subject's own parameters?"
@@ -79,7 +80,7 @@ class ParameterError(Check):
         metrics = {
             **mean_interval(errors).named("mpe"),
             **rmse_interval(errors).named("rmse"),
-            "rmse_absolute": np.sqrt(np.mean((found.population - found.individual) ** 2)),
+            "rmse_absolute": rmse_interval(found.population - found.individual).value,
         }
         whole, replicated = cell.stratum is None, {}
         notes = shrinkage_notes(case.fit(), found.expression) if whole else []
@@ -119,7 +120,7 @@ class SubjectValues:
     def against_covariate(self, covariate: str | None) -> Panel | None:
         if not (covariate := covariate or self._most_predictive()):
             return None
-        x = per_subject(self.case.model, self.case.data, quantity(self.case, covariate))[self.cell.subjects]
+        x = _observed_values(self.case, covariate)[0, self.cell.subjects]
         layers = [
             Points(x=x, y=self.individual, muted=True, label="Individual"),
             Points(x=x, y=self.population, label="Population"),
@@ -162,15 +163,9 @@ def subject_values(case: Case, cell: Cell) -> SubjectValues:
 
 
 def _values(case: Case, fit: pkcore.Fit, name: str) -> Floats:
-    """A row of population values, and one of individual values. In a mixture, both are in the subject's class."""
-    columns, records = {"value": quantity(case, name)}, first_observations(fit.data)
-    runs = (
-        pkcore.predict(
-            fit.model, fit.data, columns, etas=etas, subpopulation=fit.subpopulation, threads=case.study.threads
-        )
-        for etas in (None, fit.etas)
-    )
-    return np.array([run["value"][records] for run in runs])
+    """A row of population values, and one of individual values."""
+    expression = quantity(case, name)
+    return np.array([per_subject(fit, expression, individual, case.study.threads) for individual in (False, True)])
 
 
 @once

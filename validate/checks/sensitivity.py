@@ -11,16 +11,27 @@ from scipy import special
 import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, InputError, PkError
+from pkcore.limits import MOST_REFITS
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks._panels import ranges
 from validate.checks.references import RALPH
-from validate.results.figures import Axis, Figure, Guide, Intervals, Panel
+from validate.results.figures import Figure
 from validate.results.tables import Table
 from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.influence import jackknife_errors
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.covariates import codes_of, column_named, covariates_of
-from validate.study.refitting import baseline, largest, percent_shifts, standard_errors, structural, without_each
+from validate.study.estimates import (
+    by_parameter,
+    largest,
+    names_of,
+    percent_shifts,
+    relative_errors,
+    standard_errors,
+    structural,
+)
+from validate.study.refitting import baseline, without_each
 from validate.wording import suggestion
 
 
@@ -29,7 +40,7 @@ class Sensitivity(Check):
     kind: str = "sensitivity"
     column: str = "DV"  # or a covariate of the model
     percent: Annotated[float, Field(gt=0, lt=100)] = 10
-    repeats: Annotated[int, Field(ge=1)] = 10
+    repeats: Annotated[int, Field(ge=1, le=MOST_REFITS)] = 10
 
     title = "Sensitivity"
     question = "Do small errors in the data move the estimates?"
@@ -74,16 +85,16 @@ class Sensitivity(Check):
             raise ComputationError(f"No fit was successful with {self.column} changed by {self.percent:g}%.")
         values, errors = (np.array(part) for part in zip(*good.values(), strict=True))
         fixed, own_errors, shifts = structural(fit), standard_errors(fit), percent_shifts(values, fit)
-        rse, own_rse = 100 * errors / np.abs(values), 100 * own_errors / np.abs(fit.values)
+        rse, own_rse = relative_errors(errors, values, fit.model), relative_errors(own_errors, fit.values, fit.model)
         scale, notes = _uncertainty(case, fit, own_errors)
         scores = (np.abs(values - fit.values) / np.fmax(scale, errors))[:, fixed]
         p = np.minimum(1, scores.size * 2 * special.ndtr(-scores))
-        names = [parameter.name for parameter in fit.model.estimated]
-        listing = {"repeat": list(good), **dict(zip(names, values.T, strict=True))}
+        names = names_of(fit)
+        listing = {"repeat": list(good), **by_parameter(fit, values)}
         return Measurement(
             metrics={
                 "significant_shift": largest(shifts[:, fixed][p < SIGNIFICANCE]),
-                "p_shift": np.nanmin(p, initial=1),
+                "p_shift": np.fmin.reduce(p, axis=None) if p.size else 1,
                 "max_shift": largest(shifts[:, fixed]),
                 "max_shift_se": largest(scores),
                 "max_variance_shift": largest(shifts[:, ~fixed]),
@@ -161,10 +172,5 @@ def _table(names: list[str], own: Floats, own_rse: Floats, values: Floats, rse: 
 
 
 def _figure(names: list[str], changes: dict[str, Floats]) -> Figure:
-    panels = [
-        Panel(x=Axis(label=label), layers=[Intervals(names=names, x=middle, low=low, high=high), Guide(x=0)])
-        for label, values in changes.items()
-        if np.isfinite(values).any()
-        for low, middle, high in [np.nanquantile(values, [0, 0.5, 1], axis=0)]
-    ]
+    panels = [ranges(label, names, values) for label, values in changes.items() if np.isfinite(values).any()]
     return Figure(name="shifts", caption="The median and the range over the repeats.", panels=panels)

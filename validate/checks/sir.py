@@ -10,23 +10,24 @@ from scipy import special
 import pkcore
 from pkcore.arrays import Floats
 from pkcore.errors import ComputationError
-from validate.checks import Check, Measurement, Metric, default, register
+from pkcore.limits import MOST_ROUNDS, MOST_SAMPLES
+from validate.checks import EstimationCheck, Measurement, Metric, default, register
 from validate.checks.references import DOSNE
 from validate.results.figures import Axis, Figure, Guide, Line, Panel, histogram
 from validate.results.tables import Table
 from validate.statistics.importance import WeightedSample, sample_likelihood
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.refitting import standard_errors
+from validate.study.estimates import fixed_and_variances, largest_of_each, names_of, standard_errors
 
 GUESSED_RSE = 0.2  # of the first proposal, where the covariance step fails
 
 
 @register
-class Sir(Check):
+class Sir(EstimationCheck):
     kind: str = "sir"
-    samples: Annotated[int, Field(ge=100)] = 1000  # in each round; twice as many in the last
-    rounds: Annotated[int, Field(ge=1)] = 4
+    samples: Annotated[int, Field(ge=100, le=MOST_SAMPLES)] = 1000  # in each round; twice as many in the last
+    rounds: Annotated[int, Field(ge=1, le=MOST_ROUNDS)] = 4
 
     title = "Sampling importance resampling"
     question = "How uncertain are the estimates, without assuming that they are normal?"
@@ -53,16 +54,13 @@ class Sir(Check):
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
-        fit, generator = case.fit_to(cell), case.generator(self.name, cell.stratum)
-        if not (estimated := fit.model.estimated):
-            raise ComputationError("The model estimates no parameter.")
+        fit, generator = self.fit(case, cell), case.generator(self.name, cell.stratum)
 
         def rise(values: Floats) -> Floats:
             with case.track("Sampling") as progress:
                 return fit.objective_at(values, threads=case.study.threads, progress=progress) - fit.ofv
 
-        fixed = np.array([parameter.kind == "theta" for parameter in estimated])
-        variance = ~fixed & [len(set(parameter.index)) == 1 for parameter in estimated]
+        fixed, variance = fixed_and_variances(fit.model)
         lower = np.where(variance, 0, -np.inf)
         lower[fixed] = [theta.lower for theta in fit.model.thetas if not theta.fixed]
         sizes = [self.samples] * (self.rounds - 1) + [2 * self.samples]
@@ -73,16 +71,14 @@ class Sir(Check):
         metrics = {
             "effective_samples": last.effective_size,
             "objective_drop": max(0, -min(sample.objectives.min() for sample in rounds)),
-            "mean_rise": last.weights @ last.objectives / len(estimated),
-            **{
-                name: rse[kept].max() for name, kept in (("max_rse", fixed), ("max_rse_random", variance)) if kept.any()
-            },
+            "mean_rise": last.weights @ last.objectives / len(fit.values),
+            **largest_of_each(rse, {"max_rse": fixed, "max_rse_random": variance}),
         }
-        vaguest = estimated[int(np.argmax(rse * fixed))].name
+        vaguest = names_of(fit)[np.argmax(rse * fixed)]
         return Measurement(
             metrics,
             tables=[_summary(fit, last, rse), _rounds(rounds), _resamples(fit, last.values[drawn])],
-            figures=[_distributions(fit, last.values[drawn]), _convergence(rounds, len(estimated))],
+            figures=[_distributions(fit, last.values[drawn]), _convergence(rounds, len(fit.values))],
             cause=f"The least certain fixed effect is {vaguest}." if fixed.any() else None,
         )
 
@@ -101,7 +97,7 @@ def _first_proposal(fit: pkcore.Fit) -> Floats:
 
 def _summary(fit: pkcore.Fit, sample: WeightedSample, rse: Floats) -> Table:
     low, median, high = sample.quantiles([0.025, 0.5, 0.975])
-    columns = {"parameter": [parameter.name for parameter in fit.model.estimated], "estimate": fit.values}
+    columns = {"parameter": names_of(fit), "estimate": fit.values}
     columns |= {"median": median, "SE": sample.deviations, "RSE (%)": rse, "2.5%": low, "97.5%": high}
     columns |= {"asymptotic SE": standard_errors(fit)}
     return Table.of("summary", "The last round. Omega and sigma are on the variance scale.", columns)

@@ -15,6 +15,7 @@ from validate.checks.references import BERGSTRAND
 from validate.results.figures import Axis, Band, Figure, Layer, Line, Panel, Points
 from validate.results.tables import Table
 from validate.statistics import binning, vpc
+from validate.statistics.blocks import blocks
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
@@ -110,7 +111,8 @@ class Vpc(SimulationCheck):
             raise ComputationError(f"No observation lies in a bin: {self.x} is {min(sample.x):g} to {max(sample.x):g}.")
         replicated, worst = _statistics(bins, sample)
         widths = sorted({*NPC_INTERVALS, self.interval})
-        below, above = vpc.coverage(np.maximum(sample.values, sample.limit[:, None]), widths)
+        parts = blocks(np.arange(len(sample.x)), self.simulations)
+        below, above = vpc.coverage((np.maximum(sample.values(p), sample.limit[p, None]) for p in parts), widths)
         replicated |= {"npc_below": below[widths.index(self.interval)], "npc_above": above[widths.index(self.interval)]}
         left_out = len(sample.x) - sum(len(part.x) for part in bins)
         return Measurement(
@@ -155,7 +157,8 @@ class _Sample:
     """A cell's observations, on the scale of DV."""
 
     x: Floats
-    values: Floats  # the observation, -inf if it is censored, and then its replicates
+    observed: Floats  # -inf if censored
+    simulated: Floats
     predictions: Floats
     limit: Floats
     logged: bool
@@ -164,9 +167,14 @@ class _Sample:
     def of(cls, case: Case, cell: Cell, x: str, simulations: int) -> "_Sample":
         rows, found = cell.rows, censoring(case, cell.analyte)
         observed = np.where(found.censored, -np.inf, case.column("DV"))[rows]
-        values = np.column_stack([observed, case.simulated(simulations, rows)])
-        logged = bool(case.log_scale()[rows].all())
-        return cls(_independent(case, x)[rows], values, case.predictions()[rows], found.limit[rows], logged)
+        simulated, logged = case.simulated(simulations, rows), bool(case.log_scale()[rows].all())
+        return cls(
+            _independent(case, x)[rows], observed, simulated, case.predictions()[rows], found.limit[rows], logged
+        )
+
+    def values(self, rows: Ints | slice) -> Floats:
+        """Each observation, and then its replicates."""
+        return np.column_stack([self.observed[rows], self.simulated[rows]])
 
     @property
     def has_limit(self) -> bool:
@@ -186,7 +194,7 @@ class _Bin:
 
     @classmethod
     def of(cls, sample: _Sample, rows: Ints, edges: tuple[float, float], check: Vpc) -> "_Bin":
-        values, limit = sample.values[rows], sample.limit[rows]
+        values, limit = sample.values(rows), sample.limit[rows]
         below: Mask = values < limit[:, None]
         if check.prediction_corrected:
             values = vpc.prediction_corrected(np.where(below, np.nan, values), sample.predictions[rows], sample.logged)

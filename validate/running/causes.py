@@ -23,6 +23,7 @@ from validate.wording import number
 
 SLICES = 8  # of each variable, from which its ranges are made
 LEAST_SUBJECTS = 3  # in a range, and outside it
+MOST_RANKED, LEAST_REPLICATES = 3_000_000, 50  # on large data, a share of the replicates shows a cause as well
 
 Place = tuple[str, Mask]
 
@@ -53,7 +54,8 @@ def _ranked(case: Case, analyte: Analyte, simulations: int) -> tuple[Floats, Flo
     """The concentrations in the data and in each replicate, and the normal scores of their ranks."""
     found = censoring(case, analyte)
     observed = np.where(found.censored, found.limit, case.column("DV"))[analyte.rows]
-    values = np.column_stack([observed, case.simulated(simulations, analyte.rows)])
+    replicates = max(LEAST_REPLICATES, MOST_RANKED // len(observed))
+    values = np.column_stack([observed, case.simulated(simulations, analyte.rows)[:, :replicates]])
     values = np.maximum(values, found.limit[analyte.rows, None])
     size = values.shape[1]
     shuffled = case.generator("ties").permutation(size)  # or the observed data would come first among equals

@@ -5,19 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from pkcore.arrays import Floats, Ints
+from pkcore.limits import require_memory
 
 
 def bootstrap_weights(subjects: int, samples: int, generator: np.random.Generator) -> Floats:
     """How often each sample (a row) draws each subject."""
+    _require_room(subjects, samples)
     return generator.multinomial(subjects, np.full(subjects, 1 / subjects), size=samples).astype(float)
 
 
 def stratified_weights(groups: Ints, samples: int, generator: np.random.Generator) -> Floats:
     """As `bootstrap_weights`, but every sample keeps the size of each group. `groups` numbers each subject's."""
+    _require_room(len(groups), samples)
     weights = np.empty((samples, len(groups)))
     for group, size in zip(*np.unique(groups, return_counts=True), strict=True):
         weights[:, groups == group] = bootstrap_weights(size, samples, generator)
     return weights
+
+
+def _require_room(subjects: int, samples: int) -> None:
+    require_memory(2 * subjects * samples, f"{samples:,} samples of {subjects:,} subjects", "Ask for fewer.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 `values` has a row for each observation: what was observed, and then its value in each replicate.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -38,11 +38,16 @@ def prediction_corrected(values: Floats, predictions: Floats, logged: bool) -> F
     return values * factor[:, None]
 
 
-def coverage(values: Floats, intervals: Sequence[float]) -> tuple[Floats, Floats]:
+def coverage(blocks: Iterable[Floats], intervals: Sequence[float]) -> tuple[Floats, Floats]:
     """The percentage of each data set below, and above, each central interval of the observations' own simulations."""
-    limits = percentiles(values[:, 1:].T, [50 + side * width / 2 for side in (-1, 1) for width in intervals])
-    lower, upper = np.split(limits[:, :, None], 2)
-    return 100 * (values < lower).mean(axis=1), 100 * (values > upper).mean(axis=1)
+    levels = [50 + side * width / 2 for side in (-1, 1) for width in intervals]
+    counts, rows = [], 0
+    for values in blocks:
+        lower, upper = np.split(percentiles(values[:, 1:].T, levels)[:, :, None], 2)
+        counts.append([(values < lower).sum(axis=1), (values > upper).sum(axis=1)])
+        rows += len(values)
+    below, above = 100 * (np.sum(counts, axis=0) / rows)
+    return below, above
 
 
 def departures(statistics: Floats) -> Floats:

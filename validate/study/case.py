@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 import pkcore
 from pkcore.arrays import Floats, Ints, Mask
-from pkcore.errors import ComputationError
+from pkcore.errors import ComputationError, PkError
 from pkcore.model.graph import ZERO
 from validate.progress import Update
 from validate.study.analytes import Analyte, declared_analytes, seen_analytes
@@ -21,6 +21,7 @@ from validate.study.censoring import uncensored
 from validate.study.memo import once
 from validate.study.strata import Strata, cross, divide
 from validate.suite.schema import INTERNAL, AnalyteSettings
+from validate.wording import sentence
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -35,7 +36,6 @@ class Case:
     study: Study
     model_name: str
     data_name: str
-    _caveats: list[str] = field(default_factory=list)
 
     def with_model(self, name: str) -> Case:
         """Another model of the suite, on the data set of this name."""
@@ -61,9 +61,10 @@ class Case:
     def column(self, name: str) -> Floats:
         return self.data.columns[name][self.data.observed]
 
-    def identify(self, rows: Mask) -> dict[str, Floats]:
+    def identify(self, rows: Mask) -> dict[str, Any]:
         """The columns that begin a table of these observations."""
-        return {name: self.column(name)[rows] for name in ("ID", "TIME", "DV")}
+        columns: dict[str, Any] = {name: self.column(name)[rows] for name in ("ID", "TIME", "DV")}
+        return columns | ({"ID": np.array(self.data.labels)[self.subject[rows]]} if self.data.labels else {})
 
     @cached_property
     def subject(self) -> Ints:
@@ -120,23 +121,28 @@ class Case:
     def fit(self) -> pkcore.Fit:
         """The values under validation on these data, with each subject's empirical Bayes estimates."""
         if self.data_name == INTERNAL and not self.is_given:
-            fit = self._estimate(self.study.stated_model(self.model_name), self.data)
-            if not fit.minimization_successful:
-                self._caveats.append(f"The fit of model {self.model_name} was not successful. {fit.message}")
-            return fit
+            return self._estimate(self.study.stated_model(self.model_name), self.data)
         model = self.model
         with self.track("Evaluating"):
             return _usable(pkcore.evaluate(model, self.data, threads=self.study.threads))
 
-    def caveats(self) -> list[str]:
-        """What every result must be read with. Fits nothing."""
-        return list(self.internal._caveats)
+    def caveats(self, cell: Cell | None = None) -> list[str]:
+        """A sentence if the model's own fit was not successful or, with a cell, if `fit_to` was not."""
+        try:
+            fit = self.fit_to(cell) if cell else None if self.is_given else self.internal.fit()
+        except PkError as error:
+            return [sentence(error)]
+        if fit is None or fit.minimization_successful is not False:
+            return []
+        which = " to these subjects" if cell and not self._is_own(cell) else ""
+        return [f"The fit of model {self.model_name}{which} was not successful. {fit.message}"]
 
     def fit_to(self, cell: Cell) -> pkcore.Fit:
         """Estimates that belong to the cell's subjects: `fit` for all the model's own data, otherwise a new fit."""
-        if self.data_name == INTERNAL and cell.rows.all():
-            return self.fit()
-        return self._fit_subjects(tuple(cell.subjects.tolist()))
+        return self.fit() if self._is_own(cell) else self._fit_subjects(tuple(cell.subjects.tolist()))
+
+    def _is_own(self, cell: Cell) -> bool:
+        return self.data_name == INTERNAL and bool(cell.rows.all())
 
     def optimum(self, cell: Cell) -> pkcore.Fit:
         """As `fit_to`, but stated values are estimated again, and the fit's subjects are exactly the cell's."""

@@ -9,12 +9,13 @@ from typing import Any
 from pkcore.errors import InputError
 from pkcore.formats.native.document import Section, key_lines
 from pkcore.formats.native.lowering import lower
+from pkcore.limits import MODEL_BYTES
 from pkcore.model.definition import Model
 from pkcore.text import read_text
 
 
 def read_native_model(path: str | Path) -> Model:
-    text = read_text(path)
+    text = read_text(path, MODEL_BYTES)
     try:
         return lower(Section(_parsed(text), lines=key_lines(text)), Path(path))
     except InputError as error:

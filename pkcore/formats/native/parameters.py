@@ -10,11 +10,10 @@ from pkcore.data.layout import Rule
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import DATA, Matrix, Scope, canonical
 from pkcore.formats.validity import unkept_zero
+from pkcore.limits import MOST_PARAMETERS
 from pkcore.model import graph
 from pkcore.model.parameters import Block, Theta
 from pkcore.text import suggestion
-
-MAX_EFFECTS = 1000
 
 
 def read_thetas(parameters: Section, scope: Scope) -> tuple[Theta, ...]:
@@ -55,8 +54,8 @@ def read_blocks(table: Section, matrix: Matrix, scope: Scope) -> tuple[tuple[Blo
     for names in _linked(list(effects), covariances):
         block, first = _block(names, effects, covariances), effects[names[0]]
         start = sum(len(block.names) for block in blocks)
-        if start + len(names) * len(first.levels) > MAX_EFFECTS:
-            raise table.error(f"There are over {MAX_EFFECTS} effects, with those of each occasion. Use fewer.")
+        if start + len(names) * len(first.levels) > MOST_PARAMETERS:
+            raise table.error(f"There are over {MOST_PARAMETERS} effects, with those of each occasion. Use fewer.")
         during = [graph.ONE]
         if first.occasion is None:
             blocks.append(block)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import ANYTHING, Scope, canonical
 from pkcore.formats.validity import not_negative
+from pkcore.limits import MOST_COMPARTMENTS, require
 from pkcore.model import graph
 from pkcore.model.calculus import differentiate, is_linear
 from pkcore.model.definition import Compartment, System
@@ -17,6 +18,7 @@ _IN_PARAMETERS = _IN_DERIVATIVES - {"amount"}
 
 
 def declare_compartments(entries: Sequence[Section], scope: Scope) -> list[str]:
+    require(len(entries), MOST_COMPARTMENTS, "compartments", "Simplify the model.")
     for entry in entries:
         entry.only("name", "derivative", "initial", *_DOSING, "initially_off", "takes_doses")
     return [scope.declare(entry.text("name"), graph.amount(i), entry, "name") for i, entry in enumerate(entries)]

@@ -5,10 +5,7 @@ from collections.abc import Collection, Mapping
 
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.records import NAME, QUOTED, Record, Stream, expand, unquoted, unsupported, whole
-from pkcore.formats.nonmem.values import MOST_PARAMETERS
-
-LONGEST_STATEMENT = 20_000  # characters
-LARGEST_ARRAY = 1000
+from pkcore.limits import LARGEST_ARRAY, LONGEST_STATEMENT, MOST_PARAMETERS
 
 _PASSED_OVER = ("COMRES", "COMSAV", "DERIV1", "DERIV2", "FASTDER", "NOFASTDER", "CHECKMU", "NOCHECKMU", "DES")
 _SIDE = rf"{QUOTED}|(?:[^\s=()]| *\([^()]*\))+"

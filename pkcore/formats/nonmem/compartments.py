@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.records import Option, Stream, expand, number, unquoted, unsupported, whole
+from pkcore.limits import MOST_COMPARTMENTS
 
-MOST_COMPARTMENTS = 200
 GENERAL_LINEAR = (5, 7)
 DIFFERENTIAL = (6, 8, 9, 13, 14, 15)
 

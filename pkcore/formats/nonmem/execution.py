@@ -7,16 +7,13 @@ from itertools import product
 from operator import mul
 
 from pkcore.errors import InputError
-from pkcore.formats.nonmem.abbreviations import LARGEST_ARRAY
 from pkcore.formats.nonmem.functions import PLAIN, PROTECTED, equal, negation
 from pkcore.formats.nonmem.records import unsupported
 from pkcore.formats.nonmem.scope import ICALL, Scope, element, refused
 from pkcore.formats.nonmem.simulation import Randomness
 from pkcore.formats.nonmem.syntax import Assign, Call, Expression, If, Statement, Term, While, head, names, targets
+from pkcore.limits import LARGEST_ARRAY, MOST_OPERATIONS, MOST_TURNS
 from pkcore.model.graph import ONE, SIMULATING, SOLVER_TIME, ZERO, Expr, apply, constant, previous, select, substitute
-
-MOST_TURNS = 100  # of a DO WHILE whose condition depends on data or parameters
-MOST_OPERATIONS = 150_000
 
 # Flags that are kept with the variables. Lower case keeps them apart from the user's.
 EXITED, FAILED, DV_ASSIGNED = "exited", "failed", "dv assigned"

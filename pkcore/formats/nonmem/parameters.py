@@ -11,12 +11,12 @@ from pkcore.arrays import Floats
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.names import unique
 from pkcore.formats.nonmem.records import Record, number, unsupported, whole
-from pkcore.formats.nonmem.values import MOST_PARAMETERS, Entry, Listing, commented_names, read_listing
+from pkcore.formats.nonmem.values import Entry, Listing, commented_names, read_listing
 from pkcore.formats.validity import mended, unkept_zero
+from pkcore.limits import LARGEST_BLOCK, MOST_PARAMETERS
 from pkcore.model.parameters import Block, Theta, spans
 
 _NO_BOUND = 1e6  # NONMEM's stand-in for infinity
-_LARGEST_BLOCK = 200
 _THETA_OPTIONS = ("FIXED", "UNINT", "NAMES", "ABORT", "NOABORT", "NOABORTFIRST")
 _VARIANCE_OPTIONS = (
     *("FIXED", "UNINT", "NAMES", "BLOCK", "DIAGONAL", "SAME", "VALUES"),
@@ -112,7 +112,7 @@ def _diagonal(record: Record, listing: Listing) -> tuple[list[Block], list[str]]
 
 
 def _full(record: Record, listing: Listing, options: set[str]) -> tuple[list[Block], list[str]]:
-    n = whole(listing.arguments.get("BLOCK", ""), record.line, 1, _LARGEST_BLOCK)
+    n = whole(listing.arguments.get("BLOCK", ""), record.line, 1, LARGEST_BLOCK)
     entries = _singly(listing.entries)
     if "VALUES" in listing.arguments:
         pair = [number(text, record.line) for text in listing.arguments["VALUES"].replace(",", " ").split()]

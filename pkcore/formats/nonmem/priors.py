@@ -10,13 +10,12 @@ from pkcore.errors import InputError
 from pkcore.formats.densities import inverse_wishart, normal
 from pkcore.formats.nonmem.parameters import Parameters, read_blocks, read_thetas, size
 from pkcore.formats.nonmem.records import Stream, expand, unsupported, whole
-from pkcore.formats.nonmem.values import MOST_PARAMETERS
+from pkcore.limits import LARGEST_PRIOR_BLOCK, MOST_PARAMETERS
 from pkcore.model.graph import ZERO, Expr, theta, total
 from pkcore.model.parameters import Block, Theta, assemble, spans
 
 _COUNTS = ("NTHETA", "NETA", "NEPS", "NTHP", "NETP", "NEPP", "NPEXP")
 _PASSED_OVER = ("NWPRI", "DISPLAY", "ICMAX", "ITYP", "NSAM", "ISS", "PLEV", "CNT")
-_LARGEST_BLOCK = 30
 
 
 class Prior:
@@ -66,8 +65,8 @@ class Prior:
         if len(freedoms) != len(covered):
             raise self._mismatch(f"it has {len(freedoms)} degrees of freedom for {len(covered)} blocks of {matrix}")
         for (block, span), freedom in zip(covered, freedoms, strict=True):
-            if len(block.names) > _LARGEST_BLOCK:
-                raise unsupported(f"A prior for a block of more than {_LARGEST_BLOCK}", self._line)
+            if len(block.names) > LARGEST_PRIOR_BLOCK:
+                raise unsupported(f"A prior for a block of more than {LARGEST_PRIOR_BLOCK}", self._line)
             if not block.fixed and freedom != -len(block.names) - 1:  # which is NONMEM's flat prior
                 yield inverse_wishart(matrix, range(span.start, span.stop), self._definite(mode[span, span]), freedom)
 

@@ -13,11 +13,11 @@ from pkcore.formats.nonmem.records import Stream, unsupported
 from pkcore.formats.nonmem.scope import CONTINUING, Scope
 from pkcore.formats.nonmem.simulation import Randomness
 from pkcore.formats.nonmem.syntax import Code, parse, targets
+from pkcore.limits import MOST_SUBPOPULATIONS
 from pkcore.model.definition import System
 from pkcore.model.graph import ONE, SIMULATING, ZERO, Expr, apply, column, leaves, previous, select
 
 _LAST_TIME = "last time"
-_MOST_SUBPOPULATIONS = 100
 _PHRASES = {"ONCE": 1, "IND": 1, "NEW": 0, "OBS": 0, "EVERY": -1, "NON": -2, "ADD": -2, "LAG": -2, "COMRES": None}
 
 
@@ -73,8 +73,8 @@ def _kinetics(machine: Machine, code: dict[str, Code], structure: Structure, str
 def _mixture(machine: Machine, code: Code, line: int) -> tuple[Expr, ...]:
     machine.run("MIX", code.statements)
     count = machine.variables.get("NSPOP")
-    if count is None or not count.is_constant or count.key not in range(1, _MOST_SUBPOPULATIONS + 1):
-        raise InputError(f"$MIX needs NSPOP, a number from 1 to {_MOST_SUBPOPULATIONS}. Assign it.", line=line)
+    if count is None or not count.is_constant or count.key not in range(1, MOST_SUBPOPULATIONS + 1):
+        raise InputError(f"$MIX needs NSPOP, a number from 1 to {MOST_SUBPOPULATIONS}. Assign it.", line=line)
     names = [f"P({k + 1})" for k in range(int(count.key))]
     for name in names:
         if name not in machine.variables:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from pkcore.data.layout import Field
 from pkcore.errors import InputError
-from pkcore.formats.nonmem.abbreviations import LARGEST_ARRAY, Abbreviations
+from pkcore.formats.nonmem.abbreviations import Abbreviations
 from pkcore.formats.nonmem.data import EVENT_ITEMS
 from pkcore.formats.nonmem.functions import equal
 from pkcore.formats.nonmem.parameters import Parameters
 from pkcore.formats.nonmem.records import unsupported
+from pkcore.limits import LARGEST_ARRAY
 from pkcore.model import graph
 from pkcore.model.graph import SIMULATING, SUBPOPULATION, ZERO, Expr, apply, column, leaf, previous, select
 

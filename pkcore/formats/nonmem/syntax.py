@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.abbreviations import Abbreviations
 from pkcore.formats.nonmem.records import Record, unsupported
+from pkcore.limits import DEEPEST_NESTING
 
 if TYPE_CHECKING:
     from lark import Lark
 
-_DEEPEST = 100
 _SYMBOLS = {"EQ": "==", "NE": "/=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">=", "AND": "&", "OR": "|", "NOT": "~"}
 _SYMBOLS |= {"EQN": "==", "NEN": "/=", "TRUE": "1", "FALSE": "0"}
 _DOTTED = re.compile(rf"\. *({'|'.join(_SYMBOLS)}) *\.")
@@ -155,8 +155,8 @@ class _Nest:
             if kind and isinstance(statement, If | While):
                 self.open.append((statement, self.current, kind == "ELSEIF"))
                 self.current = statement[1]
-            if len(self.open) > _DEEPEST:
-                raise unsupported(f"Nesting more than {_DEEPEST} blocks or ELSE IFs", line, "Use separate IFs.")
+            if len(self.open) > DEEPEST_NESTING:
+                raise unsupported(f"Nesting more than {DEEPEST_NESTING} blocks or ELSE IFs", line, "Use separate IFs.")
 
     def finish(self) -> None:
         if self.open:

@@ -9,9 +9,7 @@ from typing import NamedTuple
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.names import names_in
 from pkcore.formats.nonmem.records import NAME, NUMBER, Record, expand, number, unsupported, whole
-
-MOST_PARAMETERS = 1000  # of each kind
-_MOST_VALUES = 100_000
+from pkcore.limits import MOST_LISTED_VALUES, MOST_PARAMETERS
 
 _VALUE = rf"[-+]?(?:{NUMBER}(?![\d.])|INF(?:INITY|TY)?\b)"
 _TOKEN = re.compile(
@@ -56,8 +54,8 @@ def read_listing(record: Record, options: Sequence[str]) -> Listing:
             entries += [entry._replace(label=label)]
             entries += [entry] * (whole(match["repeats"] or "1", line, 1, MOST_PARAMETERS) - 1)
             label = ""
-            if len(entries) > _MOST_VALUES:
-                raise unsupported(f"A record of more than {_MOST_VALUES} values", line, "Simplify the model.")
+            if len(entries) > MOST_LISTED_VALUES:
+                raise unsupported(f"A record of more than {MOST_LISTED_VALUES} values", line, "Simplify the model.")
         elif word := match["word"] or match["stray"]:
             option = _option(word, options, record, line)
             if entries:
