@@ -36,6 +36,8 @@ class Refits:
     ofv: Floats  # each of its own weighted subjects
     status: Sequence[Status]
     evaluations: Ints
+    at_bound: Mask  # refits x estimated parameters
+    uninformed: Mask  # likewise: those that the refit's subjects do not determine
 
     @property
     def values(self) -> Floats:
@@ -67,13 +69,15 @@ def refit(
     quick = problem.program.dynamics.is_exact and problem.data.n_records < 20_000
     work = _Refitter(problem, start, curvature.by_subject if curvature else None)
     parts = executor.map(work, weights, 8 if quick else 1, progress)
-    table = np.concatenate([np.empty((0, 3 + problem.coordinates.size)), *parts])
+    table = np.concatenate([np.empty((0, 3 + 3 * problem.coordinates.size)), *parts])
     statuses = [_STATUSES[int(code)] for code in table[:, 1]]
-    return Refits(problem, table[:, 3:].copy(), table[:, 0].copy(), statuses, table[:, 2].astype(int))
+    x, at_bound, uninformed = np.hsplit(table[:, 3:], 3)
+    ofv, evaluations = table[:, 0].copy(), table[:, 2].astype(int)
+    return Refits(problem, x.copy(), ofv, statuses, evaluations, at_bound > 0, uninformed > 0)
 
 
 class _Refitter:
-    """Gives a row for each row of weights: the objective, the status, the evaluations and then the coordinates."""
+    """Gives a row for each row of weights: objective, status, evaluations, coordinates, and the masks of `Refits`."""
 
     def __init__(self, problem: Problem, start: core.Evaluation, hessians: Floats | None) -> None:
         self.problem, self.start, self.hessians = problem, start, hessians
@@ -110,10 +114,13 @@ class _Refitter:
         at_bound, flat = flat_coordinates(problem, x, outer_products)
         least = scaled_spectrum(outer_products, ~(at_bound | flat))[0].min(axis=1, initial=1)
         for i, (stationary, point, _) in enumerate(ends):
-            clear = stationary and least[i] > CLEARLY_IDENTIFIED and not flat[i].any()
-            status = judge(True, True, at_bound[i]) if clear else inspect(problem, objective, point, weights[i]).status
+            if stationary and least[i] > CLEARLY_IDENTIFIED and not flat[i].any():
+                status = judge(True, True, at_bound[i])
+            else:
+                found = inspect(problem, objective, point, weights[i])
+                status, at_bound[i], flat[i] = found.status, found.at_bound, found.uninformed
             codes[i] = _STATUSES.index(status)
-        return np.column_stack([ofv, codes, evaluations, x])
+        return np.column_stack([ofv, codes, evaluations, x, at_bound, flat])
 
 
 def _refitter(model: Model, data: Dataset, cells: list[Cell], point: dict[str, Floats], hessians: Floats) -> _Refitter:

@@ -8,9 +8,19 @@ from importlib.metadata import entry_points
 from typing import TypeVar
 
 from pkcore.errors import InputError
-from validate.checks.base import Check, Measurement, Metric, ObservationCheck, SimulationCheck, default
+from validate.checks.base import Check, EstimationCheck, Measurement, Metric, ObservationCheck, SimulationCheck, default
 
-__all__ = ["Check", "Measurement", "Metric", "ObservationCheck", "SimulationCheck", "default", "kinds", "register"]
+__all__ = [
+    "Check",
+    "EstimationCheck",
+    "Measurement",
+    "Metric",
+    "ObservationCheck",
+    "SimulationCheck",
+    "default",
+    "kinds",
+    "register",
+]
 
 C = TypeVar("C", bound=Check)
 _kinds: dict[str, type[Check]] = {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks import EstimationCheck, Measurement, Metric, default, register
 from validate.checks.references import KREKELS
 from validate.results.figures import Axis, Correlations, Figure, Panel
 from validate.results.tables import Table
@@ -11,7 +11,7 @@ from validate.study.cell import Cell
 
 
 @register
-class Conditioning(Check):
+class Conditioning(EstimationCheck):
     kind: str = "conditioning"
 
     title = "Conditioning"
@@ -33,7 +33,7 @@ class Conditioning(Check):
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
-        covariance = case.covariance(case.fit_to(cell))
+        covariance = case.covariance(self.fit(case, cell))
         names = np.array(covariance.names)
         first, second = np.triu_indices(len(names), 1)
         correlations = covariance.correlation[first, second]

@@ -10,9 +10,10 @@ from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, InputError
 from pkcore.model.graph import leaves
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks._panels import agreement
 from validate.checks.base import P_GLOBAL
 from validate.checks.references import RALPH, SHEINER_BEAL
-from validate.results.figures import Axis, Figure, Guide, Panel, Points
+from validate.results.figures import Figure
 from validate.results.record import Criterion
 from validate.results.tables import Table
 from validate.statistics.accuracy import percent_errors, rmse_interval
@@ -21,9 +22,10 @@ from validate.statistics.classic import t_test
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.covariates import column_named
+from validate.study.estimates import largest, names_of, percent_shifts, relative_errors, standard_errors, structural
 from validate.study.folds import Folds, cross_validate
 from validate.study.quantities import quantity, shrinkage_notes
-from validate.study.refitting import counterpart, largest, percent_shifts, standard_errors, structural
+from validate.study.refitting import counterpart
 from validate.suite.schema import ModelName
 
 SIGN_FLIPS = 1000  # as many as there are simulations by default, so that all are calibrated as one group
@@ -207,9 +209,9 @@ def _fold_table(own: _HeldOut, base: _HeldOut | None, chosen: Mask) -> Table:
 
 def _estimate_tables(folds: Folds) -> list[Table]:
     values = np.vstack([folds.fit.values, folds.training.values])
-    rse = 100 * np.vstack([standard_errors(folds.fit), folds.training_errors()]) / np.abs(values)
+    rse = relative_errors(np.vstack([standard_errors(folds.fit), folds.training_errors()]), values, folds.fit.model)
     headings = ["all", *(f"training {k}" for k in range(1, len(values)))]
-    names = {"parameter": [parameter.name for parameter in folds.fit.model.estimated]}
+    names = {"parameter": names_of(folds.fit)}
     return [
         Table.of(name, caption, names | dict(zip(headings, rows, strict=True)), len(rows) > 1 + PRINTED_FOLDS)
         for name, caption, rows in (
@@ -232,12 +234,7 @@ def _listing(own: _HeldOut, base: _HeldOut | None) -> Table:
 
 def _figure(parameter: str, *models: _HeldOut | None) -> Figure:
     panels = [
-        Panel(
-            title=one.model,
-            x=Axis(label=f"Bayesian {parameter}"),
-            y=Axis(label=f"Population {parameter}"),
-            layers=[Points(x=one.bayesian, y=one.population), Guide(label="No error")],
-        )
+        agreement(f"Bayesian {parameter}", one.bayesian, f"Population {parameter}", one.population, one.model)
         for one in filter(None, models)
     ]
     return Figure(name="parameter", caption=f"{parameter} of the held-out subjects.", panels=panels)

@@ -12,6 +12,7 @@ from validate.checks._fit_plots import Plots
 from validate.checks.base import P_GLOBAL
 from validate.checks.references import KREKELS
 from validate.results.tables import Table
+from validate.statistics.accuracy import row_medians
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
@@ -91,13 +92,8 @@ def _biases(case: Case, cell: Cell, rows: Mask, simulations: int) -> dict[str, F
     predicted = case.concentrations(case.predictions()[rows], rows)
     ratios = np.ascontiguousarray(case.concentrations(values, rows).T / predicted)
     parts = [np.ones(len(predicted), bool), *_outer_thirds(predicted), *_outer_thirds(_after_dose(case)[rows])]
-    medians = (_medians(ratios.compress(part, axis=1)).clip(LEAST_RATIO) for part in parts)
+    medians = (row_medians(ratios.compress(part, axis=1)).clip(LEAST_RATIO) for part in parts)
     return {name: 100 * (np.median(median) / median - 1) for name, median in zip(PARTS, medians, strict=True)}
-
-
-def _medians(rows: Floats) -> Floats:
-    rows.sort()  # several times quicker than np.median's selection
-    return np.asarray(rows[:, (rows.shape[1] - 1) // 2] + rows[:, rows.shape[1] // 2]) / 2
 
 
 def _outer_thirds(values: Floats) -> tuple[Mask, Mask]:

@@ -12,14 +12,16 @@ import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, PkError
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks._panels import ranges
 from validate.checks.references import RALPH
-from validate.results.figures import Axis, Figure, Guide, Intervals, Labels, Panel, Points
+from validate.results.figures import Axis, Figure, Labels, Panel, Points
 from validate.results.tables import Table
 from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.influence import cook_scores, covariance_ratio, jackknife_bias, jackknife_errors
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.refitting import baseline, largest, percent_shifts, structural, without_each
+from validate.study.estimates import by_parameter, largest, names_of, percent_shifts, structural
+from validate.study.refitting import baseline, without_each
 from validate.wording import sentence
 
 SHOWN = 5  # the most influential deletions are printed, and named in figures
@@ -54,7 +56,8 @@ class Jackknife(Check):
         unit = f"each of {self.groups} runs of consecutive subjects" if self.groups else "each subject"
         return (
             f"The model was fitted to all subjects, and again without {unit} in turn. A shift is the change of an "
-            "estimate, in percent of the estimate from all subjects. The Cook score is the length of the shifts in "
+            "estimate, in percent of the estimate from all subjects; for a theta on a log scale it is that of "
+            "exp(theta). The Cook score is the length of the shifts in "
             "standard errors, and the covariance ratio the root of the ratio of the determinants of the covariance "
             "matrices. dOFV is how far the remaining subjects' objective falls in the refit. A deletion is beyond "
             "chance if its dOFV exceeds the 95th percentile of chi-squared for the number of parameters."
@@ -148,7 +151,7 @@ def _shift_table(fit: pkcore.Fit, found: _Deletions) -> Table:
     culprits = np.nanargmax(np.abs(found.shifts), axis=0)
     values = np.where(found.refits.successful.all(), found.refits.values, np.nan)  # the formulas need every deletion
     columns = {
-        "parameter": [parameter.name for parameter in fit.model.estimated],
+        "parameter": names_of(fit),
         "estimate": fit.values,
         "largest shift (%)": found.shifts[culprits, np.arange(len(culprits))],
         "without ID": [found.names[i] for i in culprits],
@@ -167,7 +170,7 @@ def _deletion_tables(fit: pkcore.Fit, found: _Deletions) -> list[Table]:
     }
     top = {name: np.asarray(column)[found.most_influential] for name, column in scores.items()}
     ends = {"refit status": list(map(str, found.refits.status)), "objective function": found.refits.ofv}
-    estimates = dict(zip((parameter.name for parameter in fit.model.estimated), found.refits.values.T, strict=True))
+    estimates = by_parameter(fit, found.refits.values)
     return [
         Table.of("influential", "The deletions with the highest dOFV.", top),
         Table.of("deletions", "Every deletion.", scores | ends | estimates, listing=True),
@@ -180,10 +183,8 @@ def _figure(fit: pkcore.Fit, found: _Deletions) -> Figure:
         labels = Labels(x=x[top], y=y[top], texts=[found.names[i] for i in top])
         return Panel(x=Axis(label=x_label), y=Axis(label=y_label), layers=[Points(x=x, y=y), labels])
 
-    low, middle, high = np.nanquantile(found.shifts, [0, 0.5, 1], axis=0)
-    ranges = Intervals(names=[parameter.name for parameter in fit.model.estimated], x=middle, low=low, high=high)
     panels = [
-        Panel(x=Axis(label="Shift (%): median and range"), layers=[ranges, Guide(x=0)]),
+        ranges("Shift (%): median and range", names_of(fit), found.shifts),
         scatter("Deletion, in the order of the data", np.arange(1.0, len(found.names) + 1), "dOFV", found.dofv),
     ]
     if np.isfinite(found.ratios).any():

@@ -17,7 +17,7 @@ from validate.results.tables import Table
 from validate.statistics.profile import crossing
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.refitting import standard_errors
+from validate.study.estimates import standard_errors
 from validate.suite.schema import Distinct, OneOrMore
 from validate.wording import suggestion
 

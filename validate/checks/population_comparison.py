@@ -52,6 +52,9 @@ class PopulationComparison(Check):
     def cases(self, case: Case) -> list[Case]:
         return [case, case.internal]
 
+    def caveats(self, case: Case, cell: Cell) -> list[str]:
+        return []  # nothing is fitted
+
     def cells(self, case: Case) -> list[Cell]:
         if case.data_name == INTERNAL:
             raise InputError('It compares other data with the model\'s own. Name them: data = "external".')

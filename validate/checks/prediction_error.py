@@ -9,6 +9,7 @@ from pydantic import Field
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
+from validate.checks._panels import agreement
 from validate.checks.base import P_GLOBAL
 from validate.checks.references import RALPH, SHEINER_BEAL
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
@@ -16,7 +17,9 @@ from validate.results.tables import Table
 from validate.statistics.accuracy import accuracy, mean_interval, percent_errors, rmse_interval, subject_means
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.censoring import censoring
 from validate.study.forecasting import forecasts
+from validate.wording import count
 
 TENFOLD = 900  # percent: where mpe_excess caps an error, so that one observation near zero cannot decide the verdict
 SUMMARIES = {
@@ -90,7 +93,7 @@ class PredictionError(SimulationCheck):
         replicated = _replicated(errors)
         intervals = _intervals(errors)
         metrics = {name: values[0] for name, values in replicated.items()} | intervals
-        metrics["rmse_absolute"] = np.sqrt(np.mean((errors.predicted - errors.observed) ** 2))
+        metrics["rmse_absolute"] = rmse_interval(errors.predicted - errors.observed).value
         metrics["n_nonpositive"] = cell.n_observations - len(errors.observed)
         forecast = self._forecast(errors)
         whole = cell.stratum is None
@@ -100,7 +103,7 @@ class PredictionError(SimulationCheck):
             replicated=replicated,
             tables=[_interval_table(intervals), *forecast.tables, *(_listings(errors) if whole else [])],
             figures=[_figure(errors, cell), *forecast.figures] if whole else [],
-            notes=[*logged, *forecast.notes],
+            notes=[*logged, *_below_limit(case, cell), *forecast.notes],
         )
 
     def _forecast(self, errors: "_Errors") -> Measurement:
@@ -115,7 +118,7 @@ class PredictionError(SimulationCheck):
         found = accuracy(percent_errors(np.array([*predictions.values()]), observed))
         columns = {"prediction": [*predictions], "samples": [len(observed)] * 2}
         columns |= {f"{name.upper()} (%)": values.tolist() for name, values in found.items()}
-        panels = [_agreement(label, predicted, "Observation", observed) for label, predicted in predictions.items()]
+        panels = [agreement(label, predicted, "Observation", observed) for label, predicted in predictions.items()]
         caption = "The later samples, predicted without and with the subject's earlier ones."
         return Measurement(
             {f"forecast_{name}": values[1] for name, values in found.items()},
@@ -146,6 +149,12 @@ class _Errors:
         predicted = case.concentrations(case.predictions()[rows], rows)
         percent = percent_errors(predicted, values)
         return cls(case, rows, values[0], predicted, percent, subject_means(percent, case.subject[rows]))
+
+
+def _below_limit(case: Case, cell: Cell) -> list[str]:
+    found = int(censoring(case, cell.analyte).censored[cell.rows].sum())
+    caveat = "Their recorded values were used as if measured, which can bias these errors; npde allows for them."
+    return [f"Below the limit of quantification: {count(found, 'observation')}. {caveat}"] if found else []
 
 
 def _replicated(errors: _Errors) -> dict[str, Floats]:
@@ -189,14 +198,6 @@ def _listings(errors: _Errors) -> list[Table]:
     ]
 
 
-def _agreement(x_label: str, x: Floats, y_label: str, y: Floats) -> Panel:
-    return Panel(
-        x=Axis.spanning(x_label, x, y),
-        y=Axis.spanning(y_label, x, y),
-        layers=[Points(x=x, y=y), Guide(label="No error")],
-    )
-
-
 def _figure(errors: _Errors, cell: Cell) -> Figure:
     time, observed, predicted = errors.case.column("TIME")[errors.rows], errors.observed, errors.predicted
     prediction, error = cell.analyte.labelled("Population prediction"), Axis(label="Prediction error (%)")
@@ -209,7 +210,7 @@ def _figure(errors: _Errors, cell: Cell) -> Figure:
                 Points(x=time, y=predicted, label="Predicted", series=1),
             ],
         ),
-        _agreement(prediction, predicted, cell.analyte.labelled("Observation"), observed),
+        agreement(prediction, predicted, cell.analyte.labelled("Observation"), observed),
         Panel(x=Axis(label="Time"), y=error, layers=[Points(x=time, y=errors.percent[0]), Guide(y=0)]),
         Panel(
             x=Axis.spanning(prediction, predicted),

@@ -3,11 +3,12 @@
 import numpy as np
 
 import pkcore
-from pkcore.arrays import Floats, Ints
+from pkcore.arrays import Ints
 from pkcore.errors import ComputationError
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks._panels import normal_density
 from validate.checks.references import KREKELS
-from validate.results.figures import Axis, Figure, Line, Panel, histogram
+from validate.results.figures import Axis, Figure, Panel, histogram
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
@@ -42,7 +43,8 @@ class Shrinkage(Check):
         if not whole:
             fit = pkcore.evaluate(case.model, case.data.take(cell.subjects), threads=case.study.threads)
         names = [f"eta({name})" for name in fit.model.eta_names] + [f"eps({name})" for name in fit.model.eps_names]
-        values = np.concatenate([fit.eta_shrinkage, fit.eps_shrinkage])
+        kinds = {"max_eta_shrinkage": fit.eta_shrinkage, "max_eps_shrinkage": fit.eps_shrinkage}
+        values = np.concatenate([*kinds.values()])
         if np.isnan(values).all():
             raise ComputationError("No random effect of this model varies, so nothing can shrink. Remove this check.")
         known = np.flatnonzero(np.isfinite(values))
@@ -55,23 +57,15 @@ class Shrinkage(Check):
         panels = [_distribution(fit, k, cell.subjects) for k in varying]
         caption = "The subjects' estimates of each eta. Shrinkage makes them narrower than the model's distribution."
         return Measurement(
-            metrics={
-                "max_eta_shrinkage": _largest(fit.eta_shrinkage),
-                "max_eps_shrinkage": _largest(fit.eps_shrinkage),
-            },
+            metrics={name: np.nanmax(each) for name, each in kinds.items() if np.isfinite(each).any()},
             tables=[Table.of("shrinkage", "Shrinkage of each random effect.", columns)],
             figures=[Figure(name="etas", caption=caption, panels=panels, columns=3)] if panels else [],
             cause=f"The highest is that of {names[np.nanargmax(values)]}.",
         )
 
 
-def _largest(values: Floats) -> float:
-    return float(np.fmax.reduce(values, initial=np.nan))
-
-
 def _distribution(fit: pkcore.Fit, eta: int, subjects: Ints) -> Panel:
-    deviation, z = np.sqrt(fit.estimates.omega[eta, eta]), np.linspace(-3, 3, 61)
-    density = Line(x=z * deviation, y=np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / deviation, series=1, label="Model")
+    density = normal_density(np.sqrt(fit.estimates.omega[eta, eta]), "Model")
     return Panel(
         x=Axis(label=f"eta({fit.model.eta_names[eta]})"),
         y=Axis(label="Density"),

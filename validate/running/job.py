@@ -97,6 +97,9 @@ class Job:
         reference = self.family.references[found]
         values = {**found.metrics, **reference.p_values}
         graded = grade(self.check, values, reference, whole=cell.stratum is None)
+        caveats = list(dict.fromkeys(self.check.caveats(self.case, cell)))
+        if caveats and graded.verdict is Verdict.PASS:
+            graded = Grade(Verdict.WARN, "The limits are met, but the result rests on a fit that was not successful.")
         cause = (found.cause or self._cause(cell)) if graded.breached else None
         unseen = blind_spots(self.check, reference) if graded.verdict is Verdict.PASS else []
         return Outcome(
@@ -107,7 +110,7 @@ class Job:
             breached=graded.breached,
             metrics={name: values[name] for name in self.check.metrics if math.isfinite(values.get(name, math.nan))},
             expected=reference.expected,
-            notes=[*found.notes, *unseen, *self._unstratified(cell), *self.case.caveats()],
+            notes=[*found.notes, *unseen, *self._unstratified(cell), *caveats],
         )
 
     def _cause(self, cell: Cell) -> str | None:

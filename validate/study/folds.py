@@ -11,9 +11,10 @@ from pkcore.arrays import Floats, Ints
 from pkcore.errors import ComputationError
 from pkcore.model.graph import Expr
 from validate.study.case import Case
+from validate.study.estimates import standard_errors
 from validate.study.memo import once
-from validate.study.quantities import first_observations
-from validate.study.refitting import baseline, standard_errors, without_each
+from validate.study.quantities import per_subject
+from validate.study.refitting import baseline, without_each
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,15 +33,7 @@ class Folds:
 
     def parameter(self, expression: Expr, bayesian: bool) -> Floats:
         """Its population value, or its MAP estimate, from the estimates that the subject had no part in."""
-
-        def values(fit: pkcore.Fit) -> Floats:
-            etas, subpopulation = (fit.etas, fit.subpopulation) if bayesian else (None, None)
-            found = pkcore.predict(
-                fit.model, fit.data, {"value": expression}, etas=etas, subpopulation=subpopulation, threads=self.threads
-            )
-            return found["value"][first_observations(fit.data)]
-
-        return self._by_subject([values(fit) for fit in self.held_out])
+        return self._by_subject([per_subject(fit, expression, bayesian, self.threads) for fit in self.held_out])
 
     def training_errors(self) -> Floats:
         """A row of standard errors for each training set."""

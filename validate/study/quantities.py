@@ -29,12 +29,11 @@ def quantity(case: Case, text: str) -> Expr:
     return pkcore.parse_expression(text, resolve)
 
 
-def per_subject(
-    model: pkcore.Model, data: pkcore.Dataset, expression: Expr, etas: Floats | None = None, threads: int | None = None
-) -> Floats:
-    """Its value for each subject; with no etas, the population's."""
-    values = pkcore.predict(model, data, {"value": expression}, etas=etas, threads=threads)["value"]
-    return values[first_observations(data)]
+def per_subject(fit: pkcore.Fit, expression: Expr, individual: bool, threads: int | None) -> Floats:
+    """Each subject's MAP estimate, or else its population value. In a mixture, both are in the subject's class."""
+    etas, columns = fit.etas if individual else None, {"value": expression}
+    found = pkcore.predict(fit.model, fit.data, columns, etas=etas, subpopulation=fit.subpopulation, threads=threads)
+    return found["value"][first_observations(fit.data)]
 
 
 def first_observations(data: pkcore.Dataset) -> Ints:

@@ -29,6 +29,7 @@ def test_a_stratified_bootstrap_always_draws_the_one_subject_that_a_parameter_re
     plain, stratified = results.checks
     assert plain.metrics["success_rate"] == pytest.approx(100 * (1 - np.exp(-1)), abs=15)
     assert "unidentifiable" in plain.message
+    assert "not determined: APGR_V" in plain.message
     assert "summary-of-all" in [table.name for table in results.sections[0].tables]
     assert stratified.metrics["success_rate"] > 95
 
@@ -37,7 +38,16 @@ def test_a_stratified_bootstrap_always_draws_the_one_subject_that_a_parameter_re
 def test_distributions_match_psn(oracles, folder, run, bootstrap):
     model = next((oracles / "nonmem-runs" / run).glob("model.[cm][to][ld]"))
     results = folder.run('[[check]]\nkind = "bootstrap"\nsamples = 200', head=f"[models.m]\nfile = '{model}'\n")
-    ours = np.array([row[3:] for row in results.sections[0].tables[-1].rows])
+    ours = np.array([row[3:-1] for row in results.sections[0].tables[-1].rows])
     theirs = pd.read_csv(oracles / "psn-results" / f"bootstrap-{bootstrap}" / "raw_results.csv").iloc[1:]
     theirs = theirs.query("minimization_successful == 1").loc[:, "ofv":].to_numpy()[:, 1 : 1 + ours.shape[1]]
     assert stats.ks_2samp(ours, theirs).pvalue.min() > 0.05 / ours.shape[1]
+
+
+def test_every_sample_has_as_many_observed_subjects_as_the_data(folder):
+    frame = folder.frame()
+    frame.query("ID == 9 or MDV == 1").to_csv(folder.path / "data.csv", index=False)
+    folder.model("model.ctl", {"(0, 0.0061)": "0.005 FIX", "(-1, 0.11)": "0 FIX", "0.038 ;": "0 FIX ;"})
+    folder.model("model.ctl", {"0.02  ;": "0 FIX ;", "0.017 ;": "0.017 FIX ;"})
+    objectives = folder.run('[[check]]\nkind = "bootstrap"\nsamples = 9\nmin_subjects = 1').sections[0].tables[-1]
+    assert np.ptp(objectives.column("objective function")) < 1e-6

@@ -60,3 +60,11 @@ def test_models_on_different_observations_are_refused(folder):
 def test_a_wrong_base_model_is_refused_before_any_fit(folder, keys, message):
     with pytest.raises(InputError, match=message):
         run(folder, typical_means(20), text='[[check]]\nkind = "covariate_influence"\n' + keys)
+
+
+def test_objectives_of_different_approximations_are_not_compared(folder):
+    folder.model("first.ctl", {"METHOD=1 INTERACTION": "METHOD=0", "(-1, 0.11)": "0 FIX"})
+    check = '[models.first]\nfile = "first.ctl"\n[[check]]\nkind = "covariate_influence"\nbase = "first"'
+    (outcome,) = folder.run(check).checks
+    assert outcome.verdict == "error"
+    assert "first-order method" in outcome.message

@@ -92,3 +92,10 @@ def test_each_refit_agrees_with_psn(folder, oracles):
         assert row["Cook score"] == pytest.approx(cook, abs=0.02)
         ratio = np.sqrt(np.linalg.det(without) / np.linalg.det(covariance))
         assert row["covariance ratio"] == pytest.approx(ratio, rel=0.03)
+
+
+def test_a_shift_is_the_same_whether_or_not_the_theta_is_a_logarithm(folder):
+    check = '[[check]]\nkind = "jackknife"\ncovariance_ratios = false'
+    plain = folder.run(check).sections[0].tables[0].column("largest shift (%)")
+    folder.model("model.ctl", {"THETA(1)*WT": "EXP(THETA(1))*WT", "(0, 0.0061)": "-5"})
+    assert folder.run(check).sections[0].tables[0].column("largest shift (%)") == pytest.approx(plain, abs=0.2)

@@ -86,3 +86,15 @@ def test_forecasts_use_the_earlier_samples_alone(folder, known):
     weight = balanced.OMEGA / (balanced.OMEGA + balanced.SIGMA / known)
     forecasts = 10 + weight * (samples[:, :known].mean(axis=1, keepdims=True) - 10)
     assert metrics["forecast_mpe"] == pytest.approx(np.mean(100 * (forecasts / samples[:, known:] - 1)), abs=1e-3)
+
+
+def test_values_below_a_declared_limit_are_not_used_in_silence(folder):
+    (outcome,) = folder.run('[analytes.drug]\nlloq = 15\n[[check]]\nkind = "prediction_error"\nsimulations = 50').checks
+    below = len(folder.frame().query("MDV == 0 and DV < 15"))
+    assert any(f"quantification: {below} observations" in note for note in outcome.notes)
+
+
+def test_the_listing_has_the_users_own_ids(folder):
+    folder.data("data.csv", ID=lambda frame: frame.ID.map("7-{}x".format))
+    tables = folder.run('[[check]]\nkind = "prediction_error"\nsimulations = 50').sections[0].tables
+    assert [table.column("ID")[0] for table in tables if table.listing] == ["7-1x", "7-1x"]

@@ -1,0 +1,23 @@
+"""Parts of figures that several checks share."""
+
+import numpy as np
+
+from pkcore.arrays import Floats
+from validate.results.figures import Axis, Guide, Intervals, Line, Panel, Points
+
+
+def agreement(x_label: str, x: Floats, y_label: str, y: Floats, title: str | None = None) -> Panel:
+    """Two measures of the same things, on one scale and with the line of identity."""
+    across, up = Axis.spanning(x_label, x, y), Axis.spanning(y_label, x, y)
+    return Panel(title=title, x=across, y=up, layers=[Points(x=x, y=y), Guide(label="No error")])
+
+
+def ranges(label: str, names: list[str], changes: Floats) -> Panel:
+    """The median and the range of each column."""
+    low, middle, high = np.nanquantile(changes, [0, 0.5, 1], axis=0)
+    return Panel(x=Axis(label=label), layers=[Intervals(names=names, x=middle, low=low, high=high), Guide(x=0)])
+
+
+def normal_density(deviation: float, label: str) -> Line:
+    z = np.linspace(-3.5, 3.5, 71)
+    return Line(x=z * deviation, y=np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi) / deviation, series=1, label=label)
