@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 KERNEL := $(wildcard pkcore/kernel/*.pxi pkcore/kernel/*.pyx pkcore/kernel/*.h pkcore/*.pxd pkcore/include/*.h)
 
-.PHONY: demo test lint install bench schemas clean
+.PHONY: demo test lint fuzz sanitize install bench schemas clean
 
 demo: $(INSTALLED)
 	$(BIN)/pytest --pkvalid data/phenobarbital/suite.toml --pkvalid-report=report
@@ -18,6 +18,27 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+FUZZ_SECONDS ?= 60
+fuzz: $(INSTALLED)
+	$(BIN)/python -c 'import atheris' || $(BIN)/pip install --quiet atheris
+	for reader in stream expression data; do \
+		$(BIN)/python tests/fuzz/readers.py $$reader build/fuzz -max_total_time=$(FUZZ_SECONDS) || exit 1; done
+
+# The baseline kernel is built in a copy, so the installed one stays as it is. Needs GCC on Linux.
+SANITIZED := build/sanitized
+SANITIZED_TESTS ?= $(addprefix tests/pkcore/,kernel compiler simulation estimation profiles test_lowlevel.py test_limits.py test_threads.py)
+sanitize: $(INSTALLED)
+	rm -rf $(SANITIZED) && mkdir -p $(SANITIZED)
+	cp -R pkcore validate tests data docs examples pyproject.toml pytest_pkvalid.py $(SANITIZED)
+	rm $(SANITIZED)/pkcore/kernel/_baseline.*.so
+	$(BIN)/cython -X boundscheck=False,wraparound=False,cdivision=True,auto_pickle=False $(SANITIZED)/pkcore/kernel/_baseline.pyx
+	gcc -shared -fPIC -O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+		-Ipkcore/kernel -Ipkcore/include -I"$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+		$(SANITIZED)/pkcore/kernel/_baseline.c -o $(SANITIZED)/pkcore/kernel/_baseline.so -lm
+	cd $(SANITIZED) && PKCORE_INSTRUCTION_SET=baseline ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+		$(abspath $(BIN))/python -m pytest --capture=sys $(SANITIZED_TESTS)
+
 install: $(INSTALLED)
 
 # SHARED is the folder of workloads and the yardstick: see docs/performance.md.
@@ -26,6 +47,9 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/yardstick.py $(SHARED)
 	$(BIN)/python benchmarks/peers.py $(SHARED)
 	$(BIN)/python benchmarks/interfaces.py $(SHARED)
+	$(BIN)/python benchmarks/scaling.py $(SHARED)
+	$(BIN)/python benchmarks/profiles.py
+	$(BIN)/python benchmarks/cimport_call.py
 
 schemas: $(INSTALLED)
 	for name in suite results; do $(BIN)/pkvalid schema $$name > docs/schemas/$$name.json; done
