@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pkcore.arrays import Mask
+from pkcore.arrays import Floats, Mask
 from pkcore.data.dataset import Dataset
 from pkcore.data.layout import RESERVED
 from pkcore.data.problems import Problems
 from pkcore.model import graph
+from pkcore.model.calculus import differentiate
 from pkcore.model.definition import Model
 from pkcore.model.graph import Expr
 from pkcore.model.operations import compute
@@ -21,11 +22,23 @@ _MOST_NAMED = 3
 
 def check_covariates(model: Model, data: Dataset, problems: Problems) -> None:
     """At the model's values, for a typical subject. What waits for the solver is left for the engine to report."""
-    roots = {c.derivative: _solved_for(data) for c in model.system.compartments} if model.system else {}
-    roots[model.y] = data.observed
+    compartments, solved = model.system.compartments if model.system else (), _solved_for(data)
+    roots = {compartment.derivative: solved for compartment in compartments} | {model.y: data.observed}
     if not _covariates(roots, data):
         return
-    typical = _Typical(model, data, roots)
+    gains = {c.name: differentiate([c.derivative], graph.amount(i))[0] for i, c in enumerate(compartments)}
+    typical = _Typical(model, data, [*roots, *gains.values()])
+    _fault_failures(model, data, typical, roots, problems)
+    for name, gain in gains.items():  # equations are solved as they are written, so a negative rate is growth
+        grows, drains = solved & (typical.values(gain) > 0), solved & (typical.values(gain) < 0)
+        if grows.any() and drains.any() and (names := _covariates([gain], data)):
+            given = _given(names, data, int(grows.argmax()))
+            problems.finding(grows, f"{given}, for which compartment {name} grows, as with a negative clearance.")
+
+
+def _fault_failures(
+    model: Model, data: Dataset, typical: "_Typical", roots: dict[Expr, Mask], problems: Problems
+) -> None:
     blamed: dict[tuple[str, ...], list[tuple[Expr, Mask]]] = {}
     for origin, rows in typical.origins(roots):
         if names := _covariates([origin], data):
@@ -34,11 +47,15 @@ def check_covariates(model: Model, data: Dataset, problems: Problems) -> None:
         rows = np.any([rows for _, rows in found], axis=0)
         row = int(rows.argmax())
         parts = set(graph.topological(origin for origin, own in found if own[row]))
-        values = {name: typical.at(part, row) for name, part in model.variables.items() if part in parts}
-        given = " and ".join(f"{name} is {data.columns[name][row]:.10g}" for name in names)
-        made = [f"{name} = {value:.4g}" for name, value in values.items() if not value > 0 and name not in names]
+        values = {name: typical.values(part)[row] for name, part in model.variables.items() if part in parts}
+        given = _given(names, data, row)
+        made = [f"{name} = {value:.4g}" for name, value in values.items() if value <= 0 and name not in names]
         result = f"{', '.join(made[:_MOST_NAMED])} and no prediction" if made else "no prediction"
         problems.fault(rows, f"{given}, for which the model gives {result}. Correct the data, or the model's values.")
+
+
+def _given(names: Iterable[str], data: Dataset, row: int) -> str:
+    return " and ".join(f"{name} is {data.columns[name][row]:.10g}" for name in names)
 
 
 def _covariates(roots: Iterable[Expr], data: Dataset) -> tuple[str, ...]:
@@ -64,10 +81,9 @@ class _Typical:
         for node in graph.topological(roots):
             self._values[node], self._known[node] = self._operation(node) if node.args else self._leaf(node)
 
-    def at(self, node: Expr, row: int) -> float:
-        """Infinity for what is not known."""
-        values = np.where(self._known[node], self._values[node], np.inf)
-        return float(np.broadcast_to(values, self._data.n_records)[row])
+    def values(self, node: Expr) -> Floats:
+        """NaN where they are not known."""
+        return np.broadcast_to(np.where(self._known[node], self._values[node], np.nan), self._data.n_records)
 
     def origins(self, roots: dict[Expr, Mask]) -> Iterator[tuple[Expr, Mask]]:
         """The nodes at which the roots stop being numbers, each with its records."""

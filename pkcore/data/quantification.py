@@ -44,6 +44,7 @@ def censored(model: Model, data: Dataset, cells: Mapping[str, Cells], convert: C
     cause = "DV is {}, and no limit is known. Write it as <0.5, add a column LLOQ, or declare lloq for these data."
     problems.fault(marked & np.isnan(limit), cause, dv)
     data = data.with_columns(DV=np.where(marked, np.nextafter(limit, -np.inf), data.columns["DV"]))  # DV < LLOQ holds
+    marked &= ~np.isnan(limit)
     known: dict[str, Any] = {"column": data.columns, "theta": model.estimates.theta}
     kind = graph.evaluate(model.y_kind, lambda leaf: known[leaf.op][leaf.key] if leaf.op in known else 0)
     kept, left_out = marked & (kind != 0), marked & (kind == 0)

@@ -21,8 +21,9 @@ def read_inputs(arguments: Namespace) -> tuple[pkcore.Model, pkcore.Dataset]:
     model = pkcore.read_model(arguments.model)
     if arguments.estimates:
         model = model.with_estimates(pkcore.read_estimates(arguments.estimates, model))
+    tell(model.notes)  # first, since one may explain a fault in the data
     data = pkcore.read_data(model, arguments.data)
-    tell([*model.notes, *data.findings])
+    tell(data.findings)
     return model, data
 
 

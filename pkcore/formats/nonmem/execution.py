@@ -30,6 +30,7 @@ class Machine:
     def __init__(self, scope: Scope, randomness: Randomness) -> None:
         self.variables: Variables = {}  # those that the current record may have assigned
         self.initialised: dict[str, int] = {}  # names that code assigns before the run, with the line
+        self.cut_loops: list[int] = []  # the lines of those that may need more turns than are written out
         self._scope, self._randomness = scope, randomness
         self._functions = PROTECTED if scope.abbreviations.protect else PLAIN
         self._random = {"ETA", "EPS", "ERR"}  # NM-TRAN's random variables: those computed from these
@@ -117,6 +118,7 @@ class Machine:
                     exits.append((condition, dict(self.variables)))
                     path *= condition
                     if len(exits) > MOST_TURNS:
+                        self.cut_loops.append(statement.line)
                         break
                 self._execute(statement.body, path, simulating)
                 self._line = statement.line

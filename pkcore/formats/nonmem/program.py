@@ -13,7 +13,7 @@ from pkcore.formats.nonmem.records import Stream, unsupported
 from pkcore.formats.nonmem.scope import CONTINUING, Scope
 from pkcore.formats.nonmem.simulation import Randomness
 from pkcore.formats.nonmem.syntax import Code, parse, targets
-from pkcore.limits import MOST_SUBPOPULATIONS
+from pkcore.limits import MOST_SUBPOPULATIONS, MOST_TURNS
 from pkcore.model.definition import System
 from pkcore.model.graph import ONE, SIMULATING, ZERO, Expr, apply, column, leaves, previous, select
 
@@ -43,14 +43,21 @@ def run(stream: Stream, scope: Scope, structure: Structure | None) -> Outcome:
     machine.set_aside(code["INFN"].statements)
     if structure is None:
         y, y_kind = _observation(machine.run("PRED", code["PRED"].statements), stream, "PRED")
+        _note_cut_loops(machine, stream)
         return Outcome(y, y_kind, None, machine.variables, machine.initialised)
     kinetics, system = _kinetics(machine, code, structure, stream)
     kinetics.check_items(scope.items, stream.required("INPUT")[0].line)
     machine.variables["F"] = prediction = kinetics.prediction(scope.items)
     called = _error_called(code["ERROR"])
     y, y_kind = _observation(machine.run("ERROR", code["ERROR"].statements, called), stream, "ERROR")
+    _note_cut_loops(machine, stream)
     variables = machine.variables | {_LAST_TIME: column("TIME")}
     return Outcome(select(called, y, prediction), called * y_kind, system, variables, machine.initialised)
+
+
+def _note_cut_loops(machine: Machine, stream: Stream) -> None:
+    for line in machine.cut_loops:
+        stream.note(line, f"A record on which this loop needs over {MOST_TURNS} turns has no prediction.")
 
 
 def _observation(variables: dict[str, Expr], stream: Stream, block: str) -> tuple[Expr, Expr]:

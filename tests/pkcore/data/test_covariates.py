@@ -46,3 +46,9 @@ def test_text_in_a_covariate_is_one_fault(tmp_path):
 def test_a_value_that_does_no_harm_is_no_fault(tmp_path, pk, records):
     model = pkcore.read_model(written(tmp_path, pk, records=records))
     assert np.isfinite(pkcore.evaluate(model).ofv)
+
+
+def test_a_negative_clearance_in_differential_equations_is_a_finding(tmp_path):
+    path = written(tmp_path, "K = K * (WT - 60)", des="DADT(1) = -K * A(1)", records=subjects(70, 50))
+    [finding] = pkcore.read_data(pkcore.read_model(path)).findings
+    assert finding.startswith("Line 4: WT is 50, for which compartment ONE grows")

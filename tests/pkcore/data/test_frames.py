@@ -3,8 +3,12 @@
 import datetime
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mangling import SEEDED
 
 from pkcore.data.reading import read_data
 from pkcore.errors import InputError
@@ -65,3 +69,20 @@ def test_a_workbook_of_several_sheets_is_refused(model_of, tmp_path):
 def test_a_damaged_file_is_refused(model_of, saved, name):
     with pytest.raises(InputError, match="cannot be read"):
         read_data(model_of(CLEAN), saved(CLEAN, name))
+
+
+CELLS = st.sampled_from([0, 1, 2.5, -1, True, None, pd.NA, "", "x", "8:30", "<1", datetime.date(2020, 1, 2)])
+
+
+@SEEDED
+@given(st.lists(st.tuples(st.integers(0, 2), st.sampled_from(list(FRAME)), CELLS | st.floats()), max_size=3))
+def test_any_frame_is_read_to_finite_numbers_or_refused(model_of, edits):
+    frame = FRAME.astype(object)
+    for row, name, value in edits:
+        frame.loc[row, name] = value
+    try:
+        data = read_data(model_of(CLEAN, reads=["WT"]), frame.infer_objects())
+    except InputError:
+        return
+    assert data.n_records == len(frame)
+    assert all(np.isfinite(column).all() for column in data.columns.values())

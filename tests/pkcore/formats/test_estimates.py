@@ -3,6 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from mangling import SEEDED, mangled
 
 from pkcore.errors import InputError
 from pkcore.formats.estimates import read_estimates
@@ -135,3 +137,18 @@ def test_a_correlation_of_one_survives_rounding_to_six_digits(tmp_path):
     found = read_estimates(tmp_path / "values.json", MODEL).omega
     assert np.linalg.eigvalsh(found)[0] > 0
     assert found == pytest.approx(np.array(omega), rel=1e-5)
+
+
+TABLE = f"TABLE NO. 1: First Order\nITERATION {' '.join(LABELS)} OBJ\n-1000000000 {' '.join(map(str, ROW))} 5\n"
+
+
+@SEEDED
+@given(mangled(json.dumps(VALUES)) | mangled(TABLE) | mangled(LISTING))
+def test_a_mangled_file_gives_usable_values_or_is_refused(tmp_path, text):
+    (tmp_path / "estimates").write_text(text, encoding="utf-8")
+    try:
+        found = read_estimates(tmp_path / "estimates", MODEL)
+    except InputError:
+        return
+    assert all(np.isfinite(values).all() for values in vars(found).values())
+    assert (found.theta.shape, found.omega.shape, found.sigma.shape) == ((3,), (3, 3), (1, 1))

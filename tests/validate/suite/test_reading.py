@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from mangling import SEEDED, mangled
 
 from pkcore.errors import InputError
 from validate.checks import kinds
@@ -64,3 +66,25 @@ def test_a_suite_saved_on_windows_reads_the_same(folder, encoding):
     clean = read_suite(path, kinds())
     path.write_text(path.read_text("utf-8"), encoding, newline="\r\n")
     assert read_suite(path, kinds()).checks == clean.checks
+
+
+WHOLE = f"""seed = 1
+[models.final]
+file = "model.ctl"
+[strata.age]
+column = "AGE"
+breaks = [0, 1, inf]
+{NPDE}by = ["age"]
+fail.mean = {{ min = -1, max = 1 }}
+"""
+
+
+@SEEDED
+@given(mangled(WHOLE))
+def test_a_mangled_suite_is_read_or_refused(tmp_path, text):
+    (path := tmp_path / "suite.toml").write_text(text, encoding="utf-8")
+    try:
+        source = read_suite(path, kinds()).source.path
+    except InputError as error:
+        source = error.source
+    assert str(source) == str(path)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pkcore
-from pkcore.errors import ComputationError
+from pkcore.errors import ComputationError, InputError
 from pkcore.model.graph import ONE, ZERO, column, theta
 
 POSITIVE = st.floats(0.1, 10)
@@ -192,8 +192,11 @@ TWO_SUBJECTS["PCMT"] = 0
 def test_a_negative_rate_constant_or_volume_names_its_subject(predpp, subroutines, code):
     model = predpp(subroutines, code.replace(" ", "\n"))
     assert pkcore.predict(model, TWO_SUBJECTS[:2])["PRED"][1] > 0
-    with pytest.raises(ComputationError, match="subject 7 at time 3"):
+    with pytest.raises(InputError, match="Row 4: WT is -1"):
         pkcore.predict(model, TWO_SUBJECTS)
+    unchecked = pkcore.read_data(model, TWO_SUBJECTS.assign(WT=1)).with_columns(WT=TWO_SUBJECTS.WT.to_numpy(float))
+    with pytest.raises(ComputationError, match="subject 7 at time 3"):
+        pkcore.predict(model, unchecked)
 
 
 @pytest.mark.parametrize(
