@@ -1,10 +1,11 @@
-"""Makes report.png from three pages of the epirubicin study's report: python docs/images/report.py
+"""Makes report.png from three pages of the epirubicin study's report: python docs/images/report.py [PDF]
 
-It needs pdftotext and pdftoppm, of poppler-utils.
+Without that report's PDF, it runs the study. It needs pdftotext and pdftoppm, of poppler-utils.
 """
 
 import io
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def output(*command):
 
 
 with tempfile.TemporaryDirectory() as folder:
-    pdf = api.run(studies()["epirubicin"] / "suite.toml").write(folder).with_suffix(".pdf")
+    suite = studies()["epirubicin"] / "suite.toml"
+    pdf = sys.argv[1] if sys.argv[1:] else api.run(suite).write(folder).with_suffix(".pdf")
     texts = output("pdftotext", pdf, "-").decode().split("\f")
     numbers = [str(next(n for n, text in enumerate(texts, 1) if words in text)) for words in WORDS]
     pages = [output("pdftoppm", "-png", "-r", "72", "-f", n, "-l", n, pdf) for n in numbers]

@@ -62,7 +62,8 @@ class Exhibits:
 
 
 def _is_idle(table: Table, column: int) -> bool:
-    return table.columns[column] == "stratum" and all(row[column] == WHOLE for row in table.rows)
+    nothing = WHOLE if table.columns[column] == "stratum" else ""
+    return len(table.columns) > 2 and all(row[column] == nothing for row in table.rows)
 
 
 def _title(name: str) -> str:

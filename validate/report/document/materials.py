@@ -22,7 +22,8 @@ from validate.wording import count, listed
 _PARTS = {
     "parameters": (
         "Parameters.",
-        "θ is a fixed effect, and η a subject's random effect: normal, with covariance omega.",
+        "θ is a fixed effect, and η a subject's random effect: normal, with covariance omega. Variables that are "
+        "equal share one name.",
     ),
     "system": ("Compartments.", "A is an amount, to which doses add."),
     "observation": (
