@@ -146,7 +146,7 @@ def _errors(case: Case, analyte: Analyte, simulations: int, method: Decorrelatio
     observed, subjects, kept = case.column("DV")[rows], case.subject[rows], np.flatnonzero(varies)
     censored, limit, generator = found.censored[rows], found.limit[rows], case.generator("censored", analyte.name)
     plain, decorrelated = np.empty((2, len(kept)))
-    exchangeable = np.empty((simulations + 1, len(kept)), np.float32)
+    exchangeable: Floats = np.empty((simulations + 1, len(kept)), np.float32)
     for part in blocks(subjects, simulations):
         values = simulated[kept[part]]
         if np.isfinite(limit[part]).any():
