@@ -83,7 +83,7 @@ class ParameterError(Check):
             "rmse_absolute": rmse_interval(found.population - found.individual).value,
         }
         whole, replicated = cell.stratum is None, {}
-        notes = shrinkage_notes(case.fit(), found.expression) if whole else []
+        notes = shrinkage_notes(case.fit(), found.expression)
         try:
             simulated = _simulated_errors(case, found.name, self.simulations)[:, cell.subjects]
         except PkError as error:
