@@ -22,9 +22,11 @@ class _Term:
     sign: int
     above: tuple[Expr, ...]
     below: tuple[Expr, ...] = ()
+    conditional: bool = False  # it holds in one branch alone, so it is no arrow's whole rate
 
     def times(self, other: "_Term") -> "_Term":
-        return _Term(self.sign * other.sign, self.above + other.above, self.below + other.below)
+        conditional = self.conditional or other.conditional
+        return _Term(self.sign * other.sign, self.above + other.above, self.below + other.below, conditional)
 
     def cancels(self, other: "_Term") -> bool:
         same = Counter(self.above + other.below) == Counter(other.above + self.below)
@@ -47,7 +49,9 @@ def diagram(
     terms = {index: _terms(c.derivative, notation) for index, c in zip(shown, compartments, strict=True)}
     labels: dict[tuple[int | None, int | None, bool], list[str]] = {}
     for source, target, dashed, term in _flows(terms):
-        labels.setdefault((source, target, dashed), []).append("" if dashed else _rate(term, source, notation))
+        labels.setdefault((source, target, dashed), []).append(
+            "" if dashed or term.conditional else _rate(term, source, notation)
+        )
     position: dict[int | None, int] = {index: place for place, index in enumerate(shown)}
     return Compartments(
         boxes=[
@@ -86,6 +90,10 @@ def _terms(node: Expr, notation: Notation) -> list[_Term]:
         return []
     if node in notation.names and not leaves([node], "amount"):
         return whole
+    if node.op == "select":  # a flow that both branches have is a flow whichever is taken
+        first, second = (_terms(branch, notation) for branch in node.args[1:])
+        if common := [term for term in first if term in second]:
+            return [*common, *(replace(term, conditional=True) for term in first + second if term not in common)]
     match (
         node.op,
         [_terms(arg, notation) for arg in node.args] if node.op in ("add", "sub", "neg", "mul", "div") else [],

@@ -43,6 +43,8 @@ def parameter_table(
         "estimate": [row.value for row in rows],
     }
     caption = "The values under validation. Omega and sigma are variances and covariances."
+    if any(row.remark == "shared" for row in rows):
+        caption += " A shared value is that of the block above it."
     if covariance:
         known = dict(zip(covariance.names, covariance.standard_errors.tolist(), strict=True))
         pairs = [(row, math.nan if row.remark else known.get(row.name, math.nan)) for row in rows]

@@ -57,6 +57,15 @@ def test_a_net_flow_is_drawn_as_its_two_directions():
     }
 
 
+def test_a_flow_is_found_inside_the_branches_of_a_derivative(folder):
+    code = "ADVAN6 TOL=6\n$MODEL COMP=(DEPOT) COMP=(CENTRAL)\n$DES\nDADT(1) = -0.5*A(1)\n"
+    code += "IF (T.GT.2) DADT(1) = THETA(1) - 0.5*A(1)\nDADT(2) = 0.5*A(1) - CL/V*A(2)"
+    before, after = code.split("$DES")
+    folder.model("model.ctl", {"ADVAN1 TRANS2": before, "S1 = V": f"S2 = V\n$DES{after}"})
+    expected = {("DEPOT", "CENTRAL", "0.5"), (None, "DEPOT", ""), ("CENTRAL", None, "CL/V")}
+    assert arrows(described(folder.path / "model.ctl")[1]) == expected
+
+
 def test_an_effect_is_not_drawn_as_a_flow_and_each_analyte_has_its_own_response():
     lines, drawn = described(EXAMPLES / "turnover.toml")
     response = drawn.boxes[-1].name

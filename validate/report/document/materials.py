@@ -31,6 +31,7 @@ _PARTS = {
         "ε is a residual error: normal, with covariance sigma. Branches that no observation takes are left out.",
     ),
 }
+_PREVIOUS = " previous(X) is the value that X had on the subject's previous record."
 _KINDS = " Where kind is 1, Y is the likelihood of the observation; where it is 2, −2 times its logarithm."
 
 
@@ -71,7 +72,8 @@ def model(summary: ModelSummary, exhibits: Exhibits) -> Iterator[Block]:
     for part, (lead, text) in _PARTS.items():
         if equations := [equation for equation in summary.equations if equation.part == part]:
             likelihood = part == "observation" and any(re.match(r"kind(_|$)", e.name) for e in equations)
-            yield Paragraph(text + (_KINDS if likelihood else ""), lead)
+            carried = any("previous(" in branch.formula for e in equations for branch in e.branches)
+            yield Paragraph(text + (_KINDS if likelihood else "") + (_PREVIOUS if carried else ""), lead)
             yield Equations([line for equation in equations for line in _lines(equation)])
     yield from exhibits.tables(summary.tables)
 
