@@ -74,7 +74,7 @@ def main():
     parser.add_argument("--simulations", type=int, default=300, help="fewer than a check's default, to save time")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="the scenarios whose names hold this text")
-    parser.add_argument("--output", type=Path, default=Path(__file__).with_name("results.csv"))
+    parser.add_argument("--output", type=Path, default=Path(__file__).with_name("results.csv.gz"))
     options, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         for number, scenario in enumerate(SCENARIOS):

@@ -42,7 +42,7 @@ def uniformity(p_values):
 
 
 def main():
-    runs = pd.read_csv(sys.argv[1] if sys.argv[1:] else Path(__file__).with_name("results.csv"))
+    runs = pd.read_csv(sys.argv[1] if sys.argv[1:] else Path(__file__).with_name("results.csv.gz"))
     failed, true = runs.verdict.isin(FAILING), runs.scenario.str.endswith("none")
     ours = pd.DataFrame({"Fails": failed, "Warns": runs.verdict == "warn"})
     show("Percent of data sets", percentages(ours.join(runs[list(CLASSIC)].rename(columns=CLASSIC)), runs))
