@@ -50,7 +50,7 @@ def main():
             suites = [Path(folder) / f"{kind}.toml" for kind in ("classic_npde", "npde")]
             for suite in suites:
                 suite.write_text(f"[models.model]\nfile = '{DATA / study / model}'\n[[check]]\nkind = '{suite.stem}'")
-            classic, calibrated = np.median([list(map(seconds, suites)) for _ in range(5)], axis=0)
+            classic, calibrated = np.median([list(map(seconds, suites)) for _ in range(9)], axis=0)
             print(f"| {study} | {1000 * classic:.0f} | {1000 * calibrated:.0f} | {calibrated / classic:.2f} |")
 
 

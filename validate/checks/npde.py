@@ -113,8 +113,9 @@ def _in_each_data_set(exchangeable: Floats, chosen: Mask) -> tuple[dict[str, Flo
     for data_sets in blocks(np.arange(len(exchangeable)), len(chosen)):
         scores = exchangeable[data_sets].compress(chosen, axis=1)
         scores.sort()
-        w = np.nan_to_num(classic.shapiro_wilk(scores), posinf=0)  # equal scores have no W, and are far from normal
-        statistics.append([scores.mean(axis=1), scores.var(axis=1, ddof=1), 1 - w])
+        variances = scores.var(axis=1, ddof=1)
+        w = np.nan_to_num(classic.shapiro_wilk_of_sorted(scores, variances), posinf=0)  # equal scores have no W
+        statistics.append([scores.mean(axis=1), variances, 1 - w])
         ordered.append(scores[:, shown])
     return dict(zip(("mean", "variance", "non_normality"), np.hstack(statistics), strict=True)), np.vstack(ordered)
 

@@ -49,8 +49,12 @@ def _signed_rank_distribution(n: int) -> Floats:
 
 def shapiro_wilk(samples: Floats) -> Floats:
     """W for each row: the squared correlation of its sorted values with those of a normal sample."""
-    n = samples.shape[-1]
-    w: Floats = (np.sort(samples) @ _shapiro_wilk_weights(n)) ** 2 / (n * samples.var(axis=-1))
+    return shapiro_wilk_of_sorted(np.sort(samples), samples.var(axis=-1, ddof=1))
+
+
+def shapiro_wilk_of_sorted(ordered: Floats, variances: Floats) -> Floats:
+    n = ordered.shape[-1]
+    w: Floats = np.einsum("...i,i", ordered, _shapiro_wilk_weights(n)) ** 2 / (n - 1) / variances
     return w
 
 

@@ -47,7 +47,7 @@ def exchangeable_npde(
         # A sort settles ties by position, which would single out the observed data.
         _, position, ties = np.unique(decorrelated[row], return_inverse=True, return_counts=True)
         scores[row] = special.ndtri((np.cumsum(ties) - ties / 2) / size)[position]
-    return np.ascontiguousarray(scores.T)
+    return scores.T
 
 
 def _decorrelate(values: Floats, subjects: Ints, method: Decorrelation, reference: slice) -> Floats:
