@@ -40,7 +40,7 @@ def exchangeable_npde(
     decorrelated = _decorrelate(np.column_stack([observed, simulated]), subjects, method, reference=slice(None))
     size = decorrelated.shape[1]
     by_rank = special.ndtri((np.arange(size) + 0.5) / size).astype(np.float32)  # ample for ranks, and quicker
-    scores = np.empty(decorrelated.shape, np.float32)
+    scores: Floats = np.empty(decorrelated.shape, np.float32)
     for values, row_of_scores in zip(decorrelated, scores, strict=True):  # row by row, the work stays in the cache
         row_of_scores[values.argsort()] = by_rank
     for row in np.flatnonzero((decorrelated[:, 1:] == decorrelated[:, :1]).any(axis=1)):
