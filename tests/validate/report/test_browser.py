@@ -17,6 +17,7 @@ onload = () => found.textContent = JSON.stringify([...document.querySelectorAll(
     overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
     drawn: all("img").map(image => image.naturalWidth > 0),
     clipped: all("td, th, dd, h1, h2, h3, p").filter(part => part.scrollWidth > part.clientWidth + 1).length,
+    scrolling: all(".scroll").filter(part => part.scrollWidth > part.clientWidth + 1).length,
     dead_links: all("a").filter(link => !page.getElementById(link.hash.slice(1))).length,
     requests: frame.contentWindow.performance.getEntriesByType("resource").length,
     contents_beside: box("nav").left >= 0 && box("nav").right <= box("main").left,
@@ -37,5 +38,6 @@ def test_the_page_works_offline_in_a_narrow_and_a_wide_window(shipped_report, sh
     drawn = [True] * len(list(shipped_report.glob("figures/*.svg")))
     sound = {"overflow": 0, "clipped": 0, "dead_links": 0, "requests": 0, "verdict": shipped_results.verdict}
     assert drawn
+    assert narrow.pop("scrolling") > wide.pop("scrolling") == 0
     assert narrow == sound | {"drawn": drawn, "contents_beside": False}
     assert wide == sound | {"drawn": drawn, "contents_beside": True}

@@ -9,7 +9,7 @@ from validate.report.document.exhibits import Exhibits, batches
 from validate.results.record import WHOLE, Criterion, Outcome, Results, Section, Verdict, worst
 from validate.wording import number, sentence
 
-_MOST_OUTCOMES = 6  # side by side in a table
+_MOST_OUTCOMES = 5  # side by side in a table
 _MOST_METRICS = 20  # a check with more prints those that have a limit or an expected range
 
 
