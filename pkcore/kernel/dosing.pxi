@@ -180,18 +180,19 @@ cdef void advance_to(Walk* w, double start, const Record* record) noexcept nogil
     cdef vec* segment_start = register(w, p.segment_start)
     cdef vec soonest, breakpoint, eventful, unfinished = splat(1)
     cdef double end = record.time
-    cdef int i, v, events = 0
+    cdef int i, v, events = 0, turn = 0
     fill(w.now, w.width, start)
     if not (w.n_pending or p.n_breakpoints):
         fill(w.dt, w.width, end - start)
         advance(w, not record.is_observation)
         return
     while any_lane(unfinished):
-        events += 1
+        events += 1 + w.n_pending // 8  # each turn looks at them all
+        turn += 1
         if events > MAX_EVENTS:
             note_failure(w, TOO_MANY_EVENTS, record)
             fill(w.amounts, w.n * w.width, NAN)
-        if (w.failure or events % 64 == 0) and every_lane_failed(w):
+        if (w.failure or turn % 64 == 0) and every_lane_failed(w):
             w.n_pending, w.infusing = 0, False
             return
         eventful, unfinished = splat(0), splat(0)

@@ -95,6 +95,7 @@ cdef class Engine:
             raise ValueError("the output array's sets must be contiguous")
         cdef Workspace space = workspace_for(p, min(sets, BLOCK))
         cdef Walk* w = &space.walk
+        w.ode.cancelled = &self.cancelled
         cdef Draws source = Draws(NULL, sets, first_draw, 0)
         cdef bint drawn = draws is not None and draws.size > 0
         cdef Failure failure = NO_FAILURE

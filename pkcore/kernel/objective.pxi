@@ -9,7 +9,7 @@ cdef class Worker:
         cdef const Specification* spec = &likelihood.spec
         cdef int lanes = lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions)
         self.space = workspace_for(spec.program, max(lanes, BLOCK))
-        self.arena = Arena()
+        self.arena, self.space.walk.ode.cancelled = Arena(), &likelihood.cancelled
         cdef Memory memory = Memory(NULL, 0)
         set_up_individual(&self.individual, &memory, spec, &self.space.walk)
         memory = self.arena.allocate(memory)

@@ -16,6 +16,7 @@ cdef struct Ode:
     Solver method
     double relative, absolute
     const int* observed  # by compartment
+    const bint* cancelled  # if not null, another thread may set it to fail every lane
     bint reads_time
     bint running  # clear it when the amounts, inputs or parameters change
     bint stiff, stepped_stiffly
@@ -164,6 +165,8 @@ cdef void advance_ode(Ode* o, vec* amounts, const vec* now, const vec* dt, bint 
         if o.end >= goal:
             break
         take_step(o, goal, stops, span)
+        if o.cancelled and o.cancelled[0]:
+            fill(o.alive, s.width, 0)
     for i in range(s.n):
         for v in range(s.width):
             amounts[i * s.width + v] = blend(o.alive[v], o.result[i * s.width + v], splat(NAN))
