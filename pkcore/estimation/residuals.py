@@ -42,7 +42,7 @@ def compute_residuals(
 ) -> Residuals:
     estimates, count = model.estimates, etas.shape[1]
     sizes = np.bincount(data.subject[data.observed])
-    numbers = max(4 * int(sizes @ sizes), data.n_observations * (2 + 2 * count) * (1 + len(estimates.sigma)))
+    numbers = max(4 * int(sizes @ sizes), data.n_observations * (2 + 2 * int(count)) * (1 + len(estimates.sigma)))
     limits.require_memory(numbers, "The residuals", "Use fewer observations of each subject.", data.source)
     steps = STEP * np.array([math.sqrt(variance) or 1 for variance in estimates.omega.diagonal()])
     moves = np.hstack([np.zeros((count, 1)), np.diag(steps), -np.diag(steps)])

@@ -12,6 +12,7 @@ OPCODES: dict[str, int]
 RECORD: np.dtype[np.void]
 CELL: np.dtype[np.void]
 SHIFT: np.dtype[np.void]
+BLOCK: int
 MAX_PENDING: int
 MAX_EVENTS: int
 api: object

@@ -41,7 +41,7 @@ cdef pk.pk_status api_profile(
     if api_rate_matrix(model, rates, &n) != pk.PK_OK or not (amount >= 0 and duration >= 0):
         return pk.PK_INVALID_ARGUMENT
     cdef Linear s
-    cdef bint modal
+    cdef bint modal, is_delivered = False
     s.modal, s.most_cancellation = &modal, MOST_CANCELLATION
     s.n, s.n_groups, s.matrices, s.modes, s.scratch = n, 1 + central, matrix, modes, scratch
     s.groups[0].size, s.groups[1].size = n - central, 1
@@ -51,22 +51,22 @@ cdef pk.pk_status api_profile(
         matrix[i] = splat(rates[i])
     prepare_linear(&s, 1)
     fill(inputs, 4, 0)
-    fill(delivered, 4, 0)
-    if duration:
-        inputs[0], dt = splat(amount / duration), splat(duration)
-        advance_linear(&s, 1, delivered, inputs, &dt)
-    else:
-        delivered[0] = splat(amount)
+    inputs[0] = splat(amount / duration if duration else 0)
     for v in range(width_for(n_times)):
         lanes = min(LANES, n_times - v * LANES)
         time = load_some(times + v * LANES, lanes)
-        copy(amounts, delivered, 4)
-        if any_lane(less(time, splat(duration))):
-            fill(amounts, 4, 0)
-            if not duration:
-                amounts[0] = blend(less(time, splat(0)), splat(0), delivered[0])
+        fill(amounts, 4, 0)
+        if not duration:
+            amounts[0] = blend(less(time, splat(0)), splat(0), splat(amount))
+        elif is_delivered and not any_lane(less(time, splat(duration))):
+            copy(amounts, delivered, 4)
+        else:
             dt = vmin(vmax(time, splat(0)), splat(duration))
             advance_linear(&s, 1, amounts, inputs, &dt)
+            # What the whole infusion leaves is the same for every later time.
+            is_delivered = times[v * LANES + lanes - 1] >= duration
+            for i in range(4):
+                delivered[i] = splat((<double*>(amounts + i))[lanes - 1])
         dt = vmax(time - duration, splat(0))
         advance_linear(&s, 1, amounts, NULL, &dt)
         failed += 1.0 - finite(amounts[central] + dt)

@@ -1,6 +1,6 @@
 # A compiled program, as Python holds it.
 
-cdef enum:
+cpdef enum:
     BLOCK = 64  # replicates in one walk; fixed, since they share their ODE steps
 
 RECORD = np.dtype(

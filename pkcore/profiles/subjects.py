@@ -21,7 +21,7 @@ from pkcore.profiles.design import AREA, Design, amount_name, concentration
 from pkcore.profiles.regimen import Regimen
 from pkcore.simulation.failures import CAUSES
 from pkcore.simulation.runner import Runner, Use
-from pkcore.threads import in_chunks
+from pkcore.threads import in_chunks, thread_count
 
 LANES_PER_TASK = 8192
 
@@ -71,7 +71,7 @@ class Subjects:
         if len(self) <= LANES_PER_TASK:  # starting a thread would take longer
             work(range(len(self)))
         else:
-            in_chunks(work, len(self), LANES_PER_TASK, self.threads)
+            in_chunks(work, len(self), _even_share(len(self), thread_count(self.threads)), self.threads)
         return out
 
     def _fail(self, subject: int, failure: str) -> NoReturn:
@@ -79,6 +79,12 @@ class Subjects:
         values = ", ".join(f"{name} = {values[subject]:g}" for name, values in self.inputs.items())
         cause = CAUSES.get(failure, "a value is too large or too small to compute with")
         raise ComputationError(f"there is no concentration{where} ({values}): {cause}")
+
+
+def _even_share(count: int, threads: int) -> int:
+    """As many tasks for each thread, in whole blocks of the kernel's, so that no result depends on the threads."""
+    tasks = threads * math.ceil(count / (threads * LANES_PER_TASK))
+    return core.BLOCK * math.ceil(count / (tasks * core.BLOCK))
 
 
 @lru_cache(maxsize=256)
