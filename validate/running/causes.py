@@ -43,7 +43,8 @@ def likely_cause(case: Case, cell: Cell, simulations: int, cells: tuple[Cell, ..
     places = [(f"in stratum {part.stratum}", part.rows[cell.rows]) for part in parts] + list(_ranges(case, cell.rows))
     places = [place for place in places if _divides(subjects, place[1])]
     name = cell.analyte.name or "the observations"
-    found = list(filter(None, [_bias(values, scores, places, name), _variability(scores, subjects)]))
+    spreads = _spreads(scores, subjects)
+    found = list(filter(None, [_bias(values, scores, places, name, _excess_noise(spreads)), _variability(spreads)]))
     found = [finding for finding in found if finding.strength >= found[0].strength]  # a bias distorts the variability
     where = f"in stratum {cell.stratum}, " if cell.stratum else ""
     return f"Likely cause: {where}the model {', and '.join(finding.text for finding in found)}." if found else None
@@ -100,15 +101,17 @@ def _where(name: str, *relations: str) -> Iterator[str]:
     return (f"where {name} is {relation}" for relation in relations)
 
 
-def _bias(values: Floats, scores: Floats, places: Sequence[Place], name: str) -> _Finding | None:
+def _bias(values: Floats, scores: Floats, places: Sequence[Place], name: str, noise: float) -> _Finding | None:
+    """Data with `noise` times the model's scatter stray that much further by chance alone."""
     masks = np.array([np.ones(len(scores), bool), *(mask for _, mask in places)])
     means = masks / masks.sum(axis=1, keepdims=True) @ scores
     contrasts = means[1:] - means[0]
-    chosen = 0
-    if places and _is_beyond_chance(contrasts):
-        chosen = 1 + int(np.argmax(np.abs(_standardised(means[1:])) + np.abs(_standardised(contrasts))))
-    elif not _is_beyond_chance(means[:1]):
+    beyond = _beyond_chance(np.vstack([means[:1], contrasts]), noise)
+    if not beyond.any():
         return None
+    chosen = 0
+    if beyond[1:].any():
+        chosen = 1 + int(np.argmax(np.abs(_standardised(means[1:])) + np.abs(_standardised(contrasts))))
     strength = float(_standardised(means[chosen : chosen + 1])[0])
     direction = "over" if strength < 0 else "under"
     size = _typical_error(values[masks[chosen]])
@@ -126,15 +129,23 @@ def _typical_error(values: Floats) -> float:
     return float(np.median(errors)) if usable.any() else 0
 
 
-def _variability(scores: Floats, subjects: Ints) -> _Finding | None:
+def _spreads(scores: Floats, subjects: Ints) -> dict[str, Floats]:
     """Steps between a subject's scores show the residual error; the spread of their means shows the etas."""
     first = np.flatnonzero(np.diff(subjects, prepend=-1))
     means = np.add.reduceat(scores, first) / np.diff(first, append=len(scores))[:, None]
     spreads = {"between subjects": means.var(axis=0)}
     if (repeated := np.diff(subjects) == 0).any():
         spreads["within subjects (the residual error)"] = np.mean(np.diff(scores, axis=0)[repeated] ** 2, axis=0)
-    statistics = np.log(np.array(list(spreads.values())) + 1e-12)
-    if not _is_beyond_chance(statistics):
+    return {level: spread + 1e-12 for level, spread in spreads.items()}
+
+
+def _excess_noise(spreads: dict[str, Floats]) -> float:
+    return float(np.sqrt(max(1, *(spread[0] / spread[1:].mean() for spread in spreads.values()))))
+
+
+def _variability(spreads: dict[str, Floats]) -> _Finding | None:
+    statistics = np.log(list(spreads.values()))
+    if not _beyond_chance(statistics).any():
         return None
     strengths = _standardised(statistics)
     index = int(np.argmax(np.abs(strengths)))
@@ -148,7 +159,8 @@ def _standardised(statistics: Floats) -> Floats:
     return np.asarray((statistics[:, 0] - replicates.mean(axis=1)) / (replicates.std(axis=1) + 1e-12))
 
 
-def _is_beyond_chance(statistics: Floats) -> bool:
+def _beyond_chance(statistics: Floats, noise: float = 1) -> Mask:
+    """Of each row, adjusted for all of them."""
     centred = statistics - statistics.mean(axis=1, keepdims=True)
-    largest = (np.abs(centred) / (centred.std(axis=1, keepdims=True) + 1e-12)).max(axis=0)
-    return bool(np.mean(largest >= largest[0]) < SIGNIFICANCE)
+    distances = np.abs(centred) / (centred.std(axis=1, keepdims=True) + 1e-12)
+    return np.asarray(np.mean(distances.max(axis=0) >= distances[:, :1] / noise, axis=1) < SIGNIFICANCE)

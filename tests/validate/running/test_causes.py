@@ -10,8 +10,8 @@ from balanced import OMEGA, SIGMA, write_model
 NPDE = '[[check]]\nkind = "npde"\nsimulations = 200\n'
 
 
-def cause(folder, shift=lambda frame: 0, omega=OMEGA, sigma=SIGMA, keys="", strata=""):
-    generator = np.random.default_rng(2)
+def cause(folder, shift=lambda frame: 0, omega=OMEGA, sigma=SIGMA, keys="", strata="", seed=2):
+    generator = np.random.default_rng(seed)
     frame = pd.DataFrame({"ID": range(160), "X": np.arange(160) // 2, "FOLD": np.arange(160) % 2})
     frame = frame.assign(ETA=generator.normal(0, omega**0.5, 160)).merge(
         pd.DataFrame({"TIME": [1, 6, 12]}), how="cross"
@@ -52,6 +52,16 @@ def test_a_stratum_is_named(folder):
 )
 def test_the_level_of_a_wrong_variability_is_named(folder, variances, words):
     assert words in cause(folder, **variances)
+
+
+def test_excess_noise_is_seldom_taken_for_a_bias(folder):
+    causes = [cause(folder, sigma=4 * SIGMA, seed=seed) for seed in range(20)]
+    assert all("residual error" in found for found in causes if "-predicts" not in found)
+    assert sum("-predicts" in found for found in causes) <= 1
+
+
+def test_a_bias_is_named_in_spite_of_excess_noise(folder):
+    assert "over-predicts" in cause(folder, lambda frame: -2, sigma=4 * SIGMA)
 
 
 def test_a_true_model_that_misses_a_written_limit_gets_no_invented_cause(folder):
