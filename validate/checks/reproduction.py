@@ -18,6 +18,7 @@ from validate.study.study import Study
 from validate.suite.schema import INTERNAL
 
 SAME = "More than two programs differ by on one model."
+NO_DV = "No table of the run gives DV to compare, so a change to a few observations may go unseen."
 
 
 @register
@@ -71,8 +72,9 @@ class Reproduction(Check):
         metrics["n_compared"] = sum(comparison.metric != "observation" for comparison in comparisons)
         for comparison in comparisons:
             metrics[comparison.metric] = max(comparison.unexplained, metrics.get(comparison.metric, 0))
+        notes = run.notes if "observation" in metrics or run.misfits else [*run.notes, NO_DV]
         return Measurement(
-            metrics, tables=_tables(comparisons), notes=run.notes, cause=_cause(run.misfits, differing, limits)
+            metrics, tables=_tables(comparisons), notes=notes, cause=_cause(run.misfits, differing, limits)
         )
 
 
@@ -80,16 +82,29 @@ def implied_checks(study: Study, written: Sequence[Check]) -> Iterator[Reproduct
     """One for each model in use whose estimates are NONMEM's, if its own data are at hand and the suite has none."""
     covered = {model for check in written if check.kind == "reproduction" for model in check.model}
     for name in dict.fromkeys(model for check in written for model in check.model if model not in covered):
-        settings, model = study.settings.models[name], study.stated_model(name)
-        is_runnable = model.estimation and (settings.data or (model.layout.path and model.layout.path.is_file()))
-        if (
-            settings.estimates
-            and is_runnable
-            and nonmem_output.is_nonmem_file(study.source.resolve(settings.estimates))
-        ):
+        if _is_from_nonmem(study, name) and not _obstacle(study, name):
             taken = {check.name for check in written if name in check.model}
             label = "reproduction" if "reproduction" not in taken else "reproduction of the run"
             yield Reproduction(name=label, model=[name])
+
+
+def unreproduced(study: Study, name: str) -> list[str]:
+    """A note, if the model's estimates are NONMEM's and cannot be set against its run."""
+    if _is_from_nonmem(study, name) and (obstacle := _obstacle(study, name)):
+        return [f"The NONMEM run was not reproduced, as {obstacle}. Nothing shows that the estimates are this model's."]
+    return []
+
+
+def _is_from_nonmem(study: Study, name: str) -> bool:
+    estimates = study.settings.models[name].estimates
+    return bool(estimates and nonmem_output.is_nonmem_file(study.source.resolve(estimates)))
+
+
+def _obstacle(study: Study, name: str) -> str | None:
+    model = study.stated_model(name)
+    if not (study.settings.models[name].data or (model.layout.path and model.layout.path.is_file())):
+        return "the model's own data file was not found"
+    return None if model.estimation else "the model states no estimation method"
 
 
 def _cause(misfits: list[str], differing: list[Comparison], limits: dict[str, float]) -> str | None:

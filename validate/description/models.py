@@ -6,6 +6,7 @@ import pkcore
 from pkcore.errors import PkError
 from pkcore.model.definition import Estimation
 from pkcore.text import read_text
+from validate.checks.reproduction import unreproduced
 from validate.description.data import units_of
 from validate.description.equations import responses, tidied, write_equations
 from validate.description.flows import diagram
@@ -38,7 +39,7 @@ def describe_model(study: Study, name: str) -> ModelSummary:
         text=read_text(study.source.resolve(settings.file)),
         estimates_file=settings.estimates,
         method=_method(model.estimation) if model.estimation else None,
-        notes=list(model.notes),
+        notes=[*model.notes, *unreproduced(study, name)],
     )
 
 

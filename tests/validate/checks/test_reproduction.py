@@ -88,6 +88,22 @@ def test_one_changed_observation_fails_and_is_named(run):
     assert "line 27 of data.csv" in outcome.cause
 
 
+def test_a_note_says_when_the_observations_are_not_compared(run):
+    assert not reproduced(run).notes
+    (run.path / "sdtab1").unlink()
+    assert "may go unseen" in reproduced(run).notes[0]
+
+
+def test_a_note_says_when_the_run_lacks_its_data(run):
+    suite = GIVEN + '[data.new]\nfile = "new.csv"\n[[check]]\nkind = "npde"\ndata = "new"\nsimulations = 100\n'
+    run.data("new.csv")
+    assert not any("not reproduced" in note for note in run.run(suite).models[0].notes)
+    (run.path / "data.csv").unlink()
+    results = run.run(suite)
+    assert [outcome.kind for outcome in results.checks] == ["npde"]
+    assert "not reproduced, as the model's own data file was not found" in results.models[0].notes[-1]
+
+
 def test_a_removed_subject_fails(run):
     write_data(run, MEANS[:-1])
     assert "model.phi has 12 subjects and the data have 11" in reproduced(run).cause
