@@ -8,6 +8,7 @@ from typing import Any
 from validate.results.record import Criterion, Results
 
 Entries = Mapping[str, Any]
+CRITERIA = "Criteria and settings"
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,10 @@ class Change:
 def compare(old: Results, new: Results, tolerance: float = 0.0) -> list[Change]:
     """Numbers within the relative `tolerance` are the same."""
     common = {outcome.label for outcome in old.checks} & {outcome.label for outcome in new.checks}
+    unknown = _left_out(old) | _left_out(new)
     topics: dict[str, Callable[[Results], Entries]] = {
         "Inputs": _inputs,
-        "Criteria and settings": _criteria,
+        CRITERIA: lambda results: _criteria(results, unknown),
         "Verdicts": _verdicts,
         "Estimates": _estimates,
         "Metrics": lambda results: _metrics(results, common),
@@ -31,7 +33,7 @@ def compare(old: Results, new: Results, tolerance: float = 0.0) -> list[Change]:
     return [
         Change(topic, *difference)
         for topic, entries in topics.items()
-        for difference in _differences(entries(old), entries(new), 0 if entries is _criteria else tolerance)
+        for difference in _differences(entries(old), entries(new), 0 if topic == CRITERIA else tolerance)
     ]
 
 
@@ -49,9 +51,14 @@ def _inputs(results: Results) -> Entries:
     return {**files, "seed": provenance.seed, **{f"version of {n}": v for n, v in provenance.versions.items()}}
 
 
-def _criteria(results: Results) -> Entries:
+def _left_out(results: Results) -> set[tuple[str, str, str]]:
+    """The checks that a partial run did not reach: it does not record their criteria."""
+    return {item.key for item in results.not_run} - {section.key for section in results.sections}
+
+
+def _criteria(results: Results, unknown: set[tuple[str, str, str]]) -> Entries:
     entries: dict[str, Any] = {}
-    for section in results.sections:
+    for section in (section for section in results.sections if section.key not in unknown):
         owner = f"{section.name}[{section.model}-{section.data}]"
         entries |= {f"{owner} {c.level}.{c.metric}": _limit(c) for c in section.criteria}
         entries |= {f"{owner} {key}": value for key, value in {**section.settings, "waiver": section.waiver}.items()}

@@ -4,6 +4,7 @@ import pytest
 
 from validate.cli import main
 from validate.results.storage import write_results
+from validate.running import Run
 
 CHECK = '[[check]]\nkind = "conditioning"\nfail.condition_number = {{ max = {} }}\n'
 
@@ -48,6 +49,15 @@ def test_a_diff_names_the_input_the_limit_the_verdict_and_the_numbers(stored, fo
         assert words in out
     assert "model.ctl" not in out
     assert "n_parameters" not in out
+
+
+def test_a_check_that_was_not_run_has_not_lost_its_criteria(stored, folder, capsys):
+    whole, part = stored("whole"), folder.path / "part" / "results.json"
+    write_results(Run(folder.path / "suite.toml").results([], []), part)
+    assert main(["diff", whole, str(part)]) == 1
+    out = capsys.readouterr().out
+    assert "pass -> not run" in out
+    assert "Criteria" not in out
 
 
 @pytest.mark.parametrize(
