@@ -1,6 +1,7 @@
 """Work on threads, and Ctrl-C in the midst of it. benchmarks/interruptions.py measures how soon that stops."""
 
 import _thread
+import signal
 import time
 from types import SimpleNamespace
 
@@ -10,6 +11,14 @@ from studies import ORAL, SUBJECTS
 
 from pkcore import InputError, evaluate, fit, predict, simulate, threads
 from pkcore.threads import in_chunks, interruptibly
+
+
+@pytest.fixture(autouse=True)
+def _ctrl_c_is_heard():
+    """A process started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("count", [1, 3])
