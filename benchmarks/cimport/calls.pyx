@@ -8,9 +8,11 @@ cdef extern from "scalar.h" nogil:
 
 
 def by_pkcore(const double[:, ::1] models, double duration, const double[::1] times, double[:, ::1] out):
+    cdef const pk.pk_compartments* model
     cdef int i
     for i in range(models.shape[0]):
-        if pk.pk_profile(<const pk.pk_compartments*>&models[i, 0], 100, duration, &times[0], times.shape[0], &out[i, 0]):
+        model = <const pk.pk_compartments*>&models[i, 0]
+        if pk.pk_profile(model, 100, duration, &times[0], times.shape[0], &out[i, 0]):
             raise ArithmeticError(i)
 
 

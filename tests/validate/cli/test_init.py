@@ -92,7 +92,9 @@ def test_awkward_names_survive(init, folder):
     assert Run(Path("suite.toml")).suite.settings.models["final"].file == name
 
 
-@pytest.mark.parametrize("arguments", [["gone.ctl"], ["model.ctl", "--data=gone.csv"], ["model.ctl", "--estimates=data.csv"]])
+@pytest.mark.parametrize(
+    "arguments", [["gone.ctl"], ["model.ctl", "--data=gone.csv"], ["model.ctl", "--estimates=data.csv"]]
+)
 def test_bad_input_writes_nothing(init, arguments, capsys):
     assert main(["init", *arguments]) == 2
     assert "suite.toml" not in capsys.readouterr().err
