@@ -1,7 +1,7 @@
-"""The kinds of check. Each is one module here, and is found by being here."""
+"""The kinds of check. Each is one module here, of the kind's name, and is found by being here."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -24,17 +24,39 @@ __all__ = [
 
 C = TypeVar("C", bound=Check)
 _kinds: dict[str, type[Check]] = {}
+_BUILT_IN = {module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"} - {"base"}
 
 
 def register(check: type[C]) -> type[C]:
-    """Makes a kind available to suites. A later class of the same kind replaces an earlier one."""
-    _kinds[check.model_fields["kind"].default] = check
+    """Makes a kind available to suites. A later class of the same kind replaces an earlier one, or ours."""
+    kind = check.model_fields["kind"].default
+    _load_built_in(kind)
+    _kinds[kind] = check
     return check
 
 
 def kinds() -> Mapping[str, type[Check]]:
     _load_installed_kinds()
-    return dict(sorted(_kinds.items()))
+    return _Kinds()
+
+
+class _Kinds(Mapping[str, type[Check]]):
+    """Imports a kind when it is asked for."""
+
+    def __getitem__(self, kind: str) -> type[Check]:
+        _load_built_in(kind)
+        return _kinds[kind]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted({*_BUILT_IN, *_kinds}))
+
+    def __len__(self) -> int:
+        return len({*_BUILT_IN, *_kinds})
+
+
+def _load_built_in(kind: str) -> None:
+    if kind in _BUILT_IN:
+        import_module(f"{__name__}.{kind}")
 
 
 @cache
@@ -46,7 +68,3 @@ def _load_installed_kinds() -> None:
         except Exception as error:
             cause = f'The installed check "{entry.name}" ({entry.value}) cannot be loaded: {error!r}.'
             raise InputError(f"{cause} Repair or uninstall its package.") from error
-
-
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")

@@ -10,7 +10,7 @@ import pkcore
 from pkcore.arrays import Floats, Ints
 from pkcore.limits import MOST_REFITS
 from validate.checks import EstimationCheck, Measurement, Metric, default, register
-from validate.checks.references import KREKELS
+from validate.checks._references import KREKELS
 from validate.results.figures import Axis, Figure, Guide, Panel, histogram
 from validate.results.tables import Table
 from validate.statistics.resampling import Summary, stratified_weights, summarise

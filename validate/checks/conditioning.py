@@ -3,7 +3,7 @@
 import numpy as np
 
 from validate.checks import EstimationCheck, Measurement, Metric, default, register
-from validate.checks.references import KREKELS
+from validate.checks._references import KREKELS
 from validate.results.figures import Axis, Correlations, Figure, Panel
 from validate.results.tables import Table
 from validate.study.case import Case

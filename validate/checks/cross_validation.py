@@ -11,8 +11,8 @@ from pkcore.errors import ComputationError, InputError
 from pkcore.model.graph import leaves
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._panels import agreement
+from validate.checks._references import RALPH, SHEINER_BEAL
 from validate.checks.base import P_GLOBAL
-from validate.checks.references import RALPH, SHEINER_BEAL
 from validate.results.figures import Figure
 from validate.results.record import Criterion
 from validate.results.tables import Table

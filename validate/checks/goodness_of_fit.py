@@ -9,8 +9,8 @@ from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, PkError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._fit_plots import Plots
+from validate.checks._references import KREKELS
 from validate.checks.base import P_GLOBAL
-from validate.checks.references import KREKELS
 from validate.results.tables import Table
 from validate.statistics.accuracy import row_medians
 from validate.study.case import Case

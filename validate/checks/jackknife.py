@@ -13,7 +13,7 @@ from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, PkError
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._panels import ranges
-from validate.checks.references import RALPH
+from validate.checks._references import RALPH
 from validate.results.figures import Axis, Figure, Labels, Panel, Points
 from validate.results.tables import Table
 from validate.statistics.calibration import SIGNIFICANCE

@@ -12,12 +12,12 @@ from pkcore.errors import ComputationError, PkError
 from pkcore.limits import MOST_REFITS, MOST_REPLICATES
 from pkcore.model.graph import ZERO
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks._references import KREKELS
 from validate.checks.bootstrap import Bootstrap
 from validate.checks.conditioning import Conditioning
 from validate.checks.goodness_of_fit import GoodnessOfFit
 from validate.checks.npde import Npde
 from validate.checks.parameter_error import ParameterError, Parameters
-from validate.checks.references import KREKELS
 from validate.checks.shrinkage import Shrinkage
 from validate.results.figures import Figure, Panel
 from validate.results.tables import Table

@@ -9,8 +9,8 @@ from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._panels import normal_density
+from validate.checks._references import KREKELS
 from validate.checks.base import P_GLOBAL
-from validate.checks.references import KREKELS
 from validate.results.figures import Axis, Band, Figure, Guide, Panel, Points, histogram
 from validate.results.tables import Table
 from validate.statistics import classic

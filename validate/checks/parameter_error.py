@@ -12,8 +12,8 @@ from pkcore.errors import ComputationError, PkError
 from pkcore.limits import MOST_REPLICATES
 from pkcore.model.graph import Expr, leaves
 from validate.checks import Check, Measurement, Metric, default, register
+from validate.checks._references import KREKELS, RALPH
 from validate.checks.base import P_GLOBAL
-from validate.checks.references import KREKELS, RALPH
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
 from validate.results.tables import Table
 from validate.statistics.accuracy import mean_interval, percent_errors, rmse_interval

@@ -9,7 +9,7 @@ import numpy as np
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, InputError
 from validate.checks import Check, Measurement, Metric, default, register
-from validate.checks.references import RALPH
+from validate.checks._references import RALPH
 from validate.results.figures import Axis, Figure, Line, Panel
 from validate.results.tables import Table
 from validate.statistics.calibration import SIGNIFICANCE

@@ -10,8 +10,8 @@ from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._panels import agreement
+from validate.checks._references import RALPH, SHEINER_BEAL
 from validate.checks.base import P_GLOBAL
-from validate.checks.references import RALPH, SHEINER_BEAL
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
 from validate.results.tables import Table
 from validate.statistics.accuracy import accuracy, mean_interval, percent_errors, rmse_interval, subject_means

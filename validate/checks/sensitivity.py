@@ -14,7 +14,7 @@ from pkcore.errors import ComputationError, InputError, PkError
 from pkcore.limits import MOST_REFITS
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._panels import ranges
-from validate.checks.references import RALPH
+from validate.checks._references import RALPH
 from validate.results.figures import Figure
 from validate.results.tables import Table
 from validate.statistics.calibration import SIGNIFICANCE

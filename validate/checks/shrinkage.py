@@ -7,7 +7,7 @@ from pkcore.arrays import Ints
 from pkcore.errors import ComputationError
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._panels import normal_density
-from validate.checks.references import KREKELS
+from validate.checks._references import KREKELS
 from validate.results.figures import Axis, Figure, Panel, histogram
 from validate.results.tables import Table
 from validate.study.case import Case

@@ -12,7 +12,7 @@ from pkcore.arrays import Floats
 from pkcore.errors import ComputationError
 from pkcore.limits import MOST_ROUNDS, MOST_SAMPLES
 from validate.checks import EstimationCheck, Measurement, Metric, default, register
-from validate.checks.references import DOSNE
+from validate.checks._references import DOSNE
 from validate.results.figures import Axis, Figure, Guide, Line, Panel, histogram
 from validate.results.tables import Table
 from validate.statistics.importance import WeightedSample, sample_likelihood

@@ -10,8 +10,8 @@ from pydantic import Field, field_validator
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError, InputError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
+from validate.checks._references import BERGSTRAND
 from validate.checks.base import P_GLOBAL
-from validate.checks.references import BERGSTRAND
 from validate.results.figures import Axis, Band, Figure, Layer, Line, Panel, Points
 from validate.results.tables import Table
 from validate.statistics import binning, vpc

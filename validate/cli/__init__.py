@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from pkcore.errors import InputError, PkError
+from validate.startup import claimed_process
 
 COMMANDS = ("init", "report", "diff", "qualify", "schema", "fit", "predict", "simulate")
 
@@ -17,7 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a model's title may not fit the terminal's encoding
     arguments = _parser().parse_args(argv)
     try:
-        status: int = arguments.run(arguments)
+        with claimed_process():
+            status: int = arguments.run(arguments)
         sys.stdout.flush()
     except PkError as error:
         print(f"pkvalid: {error}", file=sys.stderr)

@@ -20,6 +20,7 @@ from validate.report import terminal, write_report
 from validate.results.record import Outcome, Results, Section, Verdict
 from validate.running import Run
 from validate.running.job import Job
+from validate.startup import without_finder
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
@@ -55,8 +56,9 @@ class Plugin:
             raise pytest.UsageError("--pkvalid-threads must be 1 or more.")
         track = self._tracker()
         try:
-            executor, kept = cluster(self.config), kept_refits(self.config)
-            self.runs = {path: Run(path, threads, track, executor, kept) for path in suites}
+            with without_finder(self.config.pluginmanager.rewrite_hook):
+                executor, kept = cluster(self.config), kept_refits(self.config)
+                self.runs = {path: Run(path, threads, track, executor, kept) for path in suites}
         except PkError as error:
             raise pytest.UsageError(str(error)) from None
         if (folder := self.config.getoption("pkvalid_report")) is not None and not self.config.option.collectonly:
@@ -81,11 +83,12 @@ class Plugin:
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, CheckItem) and item.outcome and report.when == "call":
+            section = None if item.job in self.sent else item.job.section(in_full=item.path in self.folders)
             vars(report)["pkvalid"] = {
                 "suite": str(item.path),
                 "verdict": item.outcome.verdict.value,
                 "outcome": item.outcome.model_dump_json(),
-                "section": None if item.job in self.sent else item.job.section().model_dump_json(),
+                "section": section and section.model_dump_json(),
             }
             self.sent.add(item.job)
         return report
@@ -111,7 +114,7 @@ class Plugin:
             return
         for path, run in self.runs.items():
             folder = self.folders.get(path)
-            results = run.results(self.outcomes[path], self.sections[path], estimates=folder is not None)
+            results = run.results(self.outcomes[path], self.sections[path], in_full=folder is not None)
             try:
                 written = f"Report: {write_report(results, folder)}" if folder else None
             except PkError as error:

@@ -1,8 +1,10 @@
 """Tables of results."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
+
+import numpy as np
 
 from validate.results.base import Record
 
@@ -42,7 +44,8 @@ def stack(tables: Sequence[Table]) -> list[Table]:
     return list(joined.values())
 
 
-def _values(column: Any) -> Iterator[Value]:
-    for cell in column.tolist() if hasattr(column, "tolist") else column:
-        value = cell.item() if hasattr(cell, "item") else cell
-        yield None if isinstance(value, float) and not math.isfinite(value) else value
+def _values(column: Any) -> Iterable[Value]:
+    if isinstance(column, np.ndarray) and column.dtype.kind in "bif":
+        return list(np.where(np.isfinite(column), column.astype(object), np.array(None)).tolist())
+    values = (cell.item() if hasattr(cell, "item") else cell for cell in column)
+    return (None if isinstance(value, float) and not math.isfinite(value) else value for value in values)

@@ -129,8 +129,9 @@ class Job:
         }
         return [f'The strata "{name}" leave out {count(n, "observation")}.' for name, n in outside.items() if n]
 
-    def section(self) -> Section:
-        check = self.check
+    def section(self, in_full: bool = True) -> Section:
+        """`in_full` adds the tables and figures."""
+        check, shown = self.check, self.measurements.items() if in_full else ()
         return Section(
             **dict(self.application),
             title=check.title,
@@ -142,12 +143,10 @@ class Job:
             criteria=check.criteria(),
             reason=check.reason,
             waiver=check.waiver,
-            tables=stack(
-                [t.labelled(self._labels(cell)) for cell, found in self.measurements.items() for t in found.tables]
-            ),
+            tables=stack([t.labelled(self._labels(cell)) for cell, found in shown for t in found.tables]),
             figures=[
                 figure.model_copy(update={"analyte": cell.analyte.name, "stratum": cell.stratum})
-                for cell, found in self.measurements.items()
+                for cell, found in shown
                 for figure in found.figures
             ],
         )

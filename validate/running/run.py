@@ -65,19 +65,19 @@ class Run:
                     yield case.internal
                 yield case
 
-    def results(self, outcomes: Iterable[Outcome], sections: Iterable[Section], estimates: bool = True) -> Results:
-        """Puts what was found in the suite's order. `estimates` adds the models' tables, which may take a while."""
+    def results(self, outcomes: Iterable[Outcome], sections: Iterable[Section], in_full: bool = True) -> Results:
+        """Puts what was found in the suite's order. `in_full` adds what only a report shows, which takes a while."""
         planned = [job.item(cell) for job in self.jobs for cell in job.cells]
         found = {outcome.identity: outcome for outcome in outcomes}
         checks = [found[item.identity] for item in planned if item.identity in found]
         not_run = [item for item in planned if item.identity not in found]
         by_key = {section.key: section for section in sections}
         jobs = [job for job in self.jobs if job.application.key in by_key]
-        used = {case.model_name for job in jobs for case in job.check.cases(job.case)} if estimates else set()
+        used = {case.model_name for job in jobs for case in job.check.cases(job.case)} if in_full else set()
         return Results(
             title=self.suite.title,
             verdict=Verdict.PARTIAL if not_run else worst(outcome.verdict for outcome in checks),
-            provenance=self._provenance(),
+            provenance=self._provenance(in_full),
             checks=checks,
             not_run=not_run,
             context=Context(**dict(self.suite.settings.context)),
@@ -92,14 +92,14 @@ class Run:
         seen = own if own in self._cases else next(case for case in self._cases if case.model_name == model.name)
         return with_estimates(with_structure(model, seen), own, has_data=seen is own)
 
-    def _provenance(self) -> Provenance:
+    def _provenance(self, in_full: bool) -> Provenance:
         return Provenance(
             started=self._started.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - self._clock, 2),
             command=shlex.join([Path(sys.orig_argv[0]).name, *sys.orig_argv[1:]]),
             seed=self.suite.settings.seed,
             platform=provenance.machine(),
-            versions=provenance.versions(),
+            versions=provenance.versions() if in_full else {},
             inputs=self._inputs,
             suite_text=self.suite.source.text,
         )

@@ -19,7 +19,8 @@ ERRS = CHECK.format("errs", "min_subjects = 100")
 @pytest.fixture
 def gate(pytester, folder, shipped_results):
     def run(text, *options):
-        return pytester.runpytest("--pkvalid", folder.suite(text), "--pkvalid-report=out", *options)
+        # With rewriting, a run within this process would warn that our modules are imported already.
+        return pytester.runpytest("--pkvalid", folder.suite(text), "--pkvalid-report=out", "--assert=plain", *options)
 
     return run
 
@@ -117,3 +118,22 @@ def test_the_manuals_own_kind_runs_from_a_conftest(gate, pytester, folder, monke
     gate('[[check]]\nkind = "peak"\npercentile = 90').assert_outcomes(passed=1)
     (check,) = stored(pytester)["checks"]
     assert check["expected"]["peak"]["low"] < check["metrics"]["peak"] < check["expected"]["peak"]["high"]
+
+
+def test_a_gate_loads_only_what_it_needs_and_leaves_the_users_tests_as_they_were(pytester, folder):
+    tests = pytester.makepyfile(
+        """
+        import sys
+
+        import numpy as np
+        import pytest
+
+        def test_modules():
+            unneeded = {"pandas", "matplotlib", "rich", "scipy.stats", "numpy.f2py.rules", "validate.checks.vpc"}
+            assert not unneeded & set(sys.modules)
+            assert np.f2py.get_include()
+            with pytest.raises(AssertionError, match="assert 2 == 3"):
+                assert len("ab") == 3
+        """
+    )
+    pytester.runpytest_subprocess("--pkvalid", folder.suite(PASSES), tests).assert_outcomes(passed=2)
