@@ -1,5 +1,6 @@
 """The report folder."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from validate.files import write_bytes
@@ -31,10 +32,12 @@ def _render(results: Results, folder: Path) -> None:
     from validate.report.html import render_html
     from validate.report.pdf import render_pdf
 
-    document, tables = compose(results), table_files(results)
-    for name, table in tables.items():
-        write_table(table, folder / "tables" / name)
-    for picture in document.pictures:
-        write_bytes(folder / "figures" / picture.file, picture.svg.encode())
-    write_bytes(folder / "report.html", render_html(document).encode())
-    write_bytes(folder / "report.pdf", render_pdf(document))
+    document = compose(results)
+    with ThreadPoolExecutor(1) as pool:
+        pdf = pool.submit(render_pdf, document)  # Typst releases the GIL
+        for name, table in table_files(results).items():
+            write_table(table, folder / "tables" / name)
+        for picture in document.pictures:
+            write_bytes(folder / "figures" / picture.file, picture.svg.encode())
+        write_bytes(folder / "report.html", render_html(document).encode())
+        write_bytes(folder / "report.pdf", pdf.result())

@@ -1,9 +1,13 @@
-from itertools import combinations
+import io
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
+import typst
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
+from PIL import Image
+from scipy.ndimage import binary_dilation
 
 from validate.report.drawing import draw, parts, render
 from validate.results import figures as marks
@@ -42,6 +46,8 @@ FIGURES = {
 @pytest.mark.parametrize("name", FIGURES)
 def test_no_text_is_clipped_or_overlaps(name):
     canvas = draw(FIGURES[name])
+    for axes in canvas.axes:
+        axes.tick_params(direction="out")  # gives the ticks artists, which can be measured
     renderer = FigureCanvasAgg(canvas).get_renderer()
     canvas.draw(renderer)
     hidden = {
@@ -58,6 +64,38 @@ def test_a_dense_scatter_stays_small_and_the_same_figure_gives_the_same_file():
     dense = figure(Panel(x=Axis(), layers=[Points(x=x, y=y)]))
     assert len(render(dense)) < 400_000
     assert render(dense) == render(dense)
+
+
+def test_numbered_ticks_look_as_matplotlib_draws_them_and_can_still_be_restyled():
+    def ink():
+        (painter := FigureCanvasAgg(canvas)).draw()
+        return np.asarray(painter.buffer_rgba())[..., 0] < 200
+
+    canvas = draw(figure(scatter(False), scatter(True)))
+    canvas.set_dpi(200)
+    quick = ink()
+    assert not any("majorTicks" in vars(axis) for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis))
+    for axes in canvas.axes:
+        axes.tick_params(length=2.5, width=0.6, pad=2.5, labelsize=7.5)
+    usual = ink()
+    for first, second in permutations([quick, usual]):
+        assert not (first & ~binary_dilation(second, iterations=2)).any()  # within 0.7 points
+
+
+@pytest.mark.parametrize("count", [20, 400])
+def test_points_in_svg_lie_where_matplotlib_puts_them(count):
+    x, y = np.random.default_rng(1).lognormal(size=(2, count))
+    y[0], x[1] = np.nan, -1
+    shown = figure(Panel(x=Axis(log=True), layers=[Points(x=x, y=y, series=1), Points(x=y, y=x, series=2)]))
+    page = b'#set page(width: auto, height: auto, margin: 0pt)\n#image(bytes(sys.inputs.svg), format: "svg")'
+    ours = typst.compile(page, format="png", ppi=200, sys_inputs={"svg": render(shown).decode()})
+    images = [np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), int) for png in (ours, render(shown, None, "png"))]
+    rows, columns = np.min([image.shape[:2] for image in images], axis=0)
+    for channel in 0, 1:  # the series are red and green
+        masks = [image[:rows, :columns, channel] - image[:rows, :columns, 1 - channel] > 25 for image in images]
+        for first, second in permutations(masks):
+            assert first.any()
+            assert (first & ~binary_dilation(second, iterations=2)).sum() < 0.01 * first.sum()
 
 
 def test_many_panels_are_divided_among_pages():

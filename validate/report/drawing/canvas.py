@@ -12,13 +12,14 @@ import matplotlib
 import matplotlib.figure
 import numpy as np
 from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from validate.report.drawing import compartments, ticks
+from validate.report.drawing.axes import Axes
 from validate.report.drawing.marks import draw_layers, row_names
-from validate.report.drawing.style import LINE, PARAMETERS, WIDTH, fitted, height_of, width_of
+from validate.report.drawing.style import DPI, LINE, PARAMETERS, WIDTH, fitted, height_of, width_of
+from validate.report.drawing.svg import svg_of
 from validate.report.drawing.ticks import Ticks
 from validate.results.figures import Axis, Compartments, Correlations, Figure, Intervals, Panel
 
@@ -28,10 +29,11 @@ _SLANT = 45  # degrees, for names that have no room side by side
 
 
 def render(figure: Figure, units: Mapping[str, str] | None = None, file_format: str = "svg") -> bytes:
-    image = io.BytesIO()
     with _style():
-        undated = {"Date": None, "Creator": None} if file_format == "svg" else None
-        _draw(figure, units or {}).savefig(image, format=file_format, dpi=200, metadata=undated)
+        canvas = _draw(figure, units or {})
+        if file_format == "svg":
+            return svg_of(canvas)
+        canvas.savefig(image := io.BytesIO(), format=file_format, dpi=DPI)
     return image.getvalue()
 
 
@@ -87,7 +89,7 @@ def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
     canvas = matplotlib.figure.Figure()
     if isinstance(diagram := next(iter(figure.panels[0].layers), None), Compartments):
         canvas.set_size_inches(WIDTH, compartments.height(diagram))
-        draw_layers(canvas.add_axes((0, 0, 1, 1)), [diagram])
+        draw_layers(Axes(canvas), [diagram])
         return canvas
     columns = min(figure.columns, len(figure.panels))
     rows = [figure.panels[start : start + columns] for start in range(0, len(figure.panels), columns)]
@@ -114,7 +116,7 @@ def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
 def _plot(
     canvas: matplotlib.figure.Figure, panel: Panel, height: float, room: float, units: Mapping[str, str]
 ) -> _Plot:
-    axes = canvas.add_axes((0, 0, 1, 1))
+    axes = Axes(canvas)
     for axis, scale, set_scale in (axes.xaxis, panel.x, axes.set_xscale), (axes.yaxis, panel.y, axes.set_yscale):
         if scale.log:
             set_scale("log", nonpositive="mask")
@@ -138,7 +140,7 @@ def _annotate(plot: _Plot, width: float, units: Mapping[str, str]) -> tuple[floa
     axes.set_xlabel(x_label := fitted(_label(panel.x, units), width + _RIGHT))
     axes.xaxis.set_label_coords(0.5, -below / height)
     note, title = fitted(panel.note or "", width + _RIGHT), fitted(panel.title or "", 0.9 * (width + _RIGHT))
-    axes.set_title(note, y=1, pad=4, color="#505A64")
+    axes.set_title(note, pad=4, color="#505A64")
     if title:
         y = 1 + (height_of(note) + _GAP) / height
         axes.text(0.5, y, title, transform=axes.transAxes, ha="center", va="bottom", weight="bold")
@@ -154,7 +156,8 @@ def _x_ticks(axes: Axes, panel: Panel, width: float) -> float:
     axes.set_xlim(-0.5, len(names) - 0.5)
     room = width / len(names) - _GAP
     if all(width_of(word) < room for name in names for word in name.split() or [""]):
-        _set_ticks(axes.xaxis, upright := Ticks.named([fitted(name, room) for name in names]))
+        upright = Ticks.named([fitted(name, room) for name in names])
+        axes.set_xticks(upright.positions, upright.labels)
         return max(map(height_of, upright.labels))
     slanted = Ticks.named([fitted(name, 1.4, lines=1) for name in names])
     axes.set_xticks(slanted.positions, slanted.labels, rotation=_SLANT, ha="right", rotation_mode="anchor")

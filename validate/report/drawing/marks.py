@@ -5,22 +5,20 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from validate.report.drawing.compartments import draw_compartments
-from validate.report.drawing.style import FONT_SIZE, INK, PALETTE, SYMBOLS, colour
+from validate.report.drawing.style import CROWD, FONT_SIZE, INK, PALETTE, SYMBOLS, colour
 from validate.results import figures as marks
 
-CROWD = 150  # more points than this are drawn as pixels, which keeps the file small and quick to show
 _DASHES = (0, (4, 2.5))
 _DIVERGING = LinearSegmentedColormap.from_list("correlation", [PALETTE[1], "#F7F7F7", PALETTE[0]])
 _MOST_NUMBERED = 20  # rows of a matrix whose cells still have room for a number
 
 
 def draw_layers(axes: Axes, layers: list[marks.Layer]) -> None:
-    crowd = sum(len(layer.x) for layer in layers if isinstance(layer, marks.Points))
     ranges = [layer for layer in layers if isinstance(layer, marks.Intervals)]
     for layer in sorted(layers, key=lambda layer: isinstance(layer, marks.Guide)):
         match layer:
             case marks.Points():
-                _points(axes, layer, crowd)
+                _points(axes, layer)
             case marks.Line():
                 _line(axes, layer)
             case marks.Band():
@@ -41,7 +39,7 @@ def draw_layers(axes: Axes, layers: list[marks.Layer]) -> None:
                 draw_compartments(axes, layer)
 
 
-def _points(axes: Axes, points: marks.Points, crowd: int) -> None:
+def _points(axes: Axes, points: marks.Points) -> None:
     magnitude = np.log10(len(points.x) + 1)
     axes.plot(
         points.x,
@@ -53,7 +51,7 @@ def _points(axes: Axes, points: marks.Points, crowd: int) -> None:
         alpha=np.interp(magnitude, [1, 2, 4, 5], [0.9, 0.7, 0.25, 0.08]),
         color=colour(points),
         label=points.label,
-        rasterized=crowd > CROWD,
+        rasterized=len(points.x) > CROWD,
     )
 
 
@@ -67,7 +65,6 @@ def _line(axes: Axes, line: marks.Line) -> None:
         alpha=0.6 if line.muted else 1,
         color=colour(line),
         label=line.label,
-        rasterized=len(line.x) > 10 * CROWD,
     )
 
 
@@ -114,7 +111,7 @@ def _correlations(axes: Axes, layer: marks.Correlations) -> None:
     matrix = np.full((size, size), np.nan)
     matrix[rows, columns] = layer.values
     edges = np.arange(size + 1) - 0.5
-    axes.pcolormesh(edges, edges, matrix, cmap=_DIVERGING, vmin=-1, vmax=1, rasterized=size > _MOST_NUMBERED)
+    axes.pcolormesh(edges, edges, matrix, cmap=_DIVERGING, vmin=-1, vmax=1)
     axes.spines[:].set_visible(False)
     for level in -1, -0.5, 0, 0.5, 1:
         axes.plot([], [], "s", color=_DIVERGING((level + 1) / 2), mec=INK, mew=0.3, label=f"r = {level}")

@@ -12,7 +12,11 @@ SYMBOLS = "os^DvPX"  # so that series differ in black and white too
 INK, GREY = "#222222", "#9AA0A6"
 WIDTH = 6.7  # of the text on an A4 page
 FONT_SIZE = 7.5
-LINE = 1.25 * FONT_SIZE / 72
+LINE, DIGIT_HEIGHT = 1.25 * FONT_SIZE / 72, 0.73 * FONT_SIZE / 72
+TICK_LENGTH, TICK_PAD = 2.5 / 72, 2.5 / 72
+RULE = 0.6  # the width of axes and ticks, in points
+CROWD = 150  # more points than this are drawn as pixels, which keeps the file small and quick to show
+DPI = 200
 
 PARAMETERS = {
     "text.parse_math": False,  # labels are users' text
@@ -20,15 +24,13 @@ PARAMETERS = {
     "font.size": FONT_SIZE,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "axes.titlesize": FONT_SIZE,
-    "axes.linewidth": 0.6,
+    "axes.titley": 1,
+    "axes.linewidth": RULE,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "xtick.major.size": 2.5,
-    "ytick.major.size": 2.5,
-    "xtick.major.width": 0.6,
-    "ytick.major.width": 0.6,
-    "xtick.major.pad": 2.5,
-    "ytick.major.pad": 2,
+    **{f"{axis}tick.major.size": 72 * TICK_LENGTH for axis in "xy"},
+    **{f"{axis}tick.major.pad": 72 * TICK_PAD for axis in "xy"},
+    **{f"{axis}tick.major.width": RULE for axis in "xy"},
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "pkvalid",  # the same results give the same file
