@@ -12,8 +12,8 @@ class Names:
         self._taken: set[str] = set()
 
     def new(self, *words: str | None) -> str:
-        stem = re.sub(r"\W+", "-", " ".join(filter(None, words)).lower()).strip("-")[:80]
-        stem = stem.encode()[:200].decode(errors="ignore")  # file systems count bytes
+        stem = re.sub(r"\W+", "-", " ".join(filter(None, words)).lower()).lstrip("-")[:80]
+        stem = stem.encode()[:200].decode(errors="ignore").rstrip("-")  # file systems count bytes
         names = (f"{stem}-{n}{self._suffix}" if n > 1 else f"{stem}{self._suffix}" for n in count(1))
         self._taken.add(name := next(name for name in names if name not in self._taken))
         return name

@@ -70,6 +70,20 @@ def test_a_partial_run_never_reads_as_a_pass(shipped_results):
     assert any(isinstance(block, Heading) and "left out" in block.text for block in document.body)
 
 
+def test_a_label_of_several_rows_is_printed_once(shipped_results):
+    columns = {"analyte": list("aaab"), "stratum": list("xxyy"), "measure": list("mmmm"), "value": [1, 2, 3, 4]}
+    body = compose(changed(shipped_results, tables=[Table.of("t", "Stacked.", columns)], figures=[])).body
+    (grid,) = (block for block in body if isinstance(block, Grid) and block.caption == "Stacked.")
+    labels = [[cell.text * cell.height for cell in row[:3]] for row in grid.rows]
+    assert labels == [["aaa", "xx", "m"], ["", "", "m"], ["", "y", "m"], ["b", "y", "m"]]
+
+
+def test_the_abbreviations_are_those_in_use(shipped_results):
+    body = compose(changed(shipped_results, method="The RSE, but no xSE.", tables=[], figures=[])).body
+    start = next(n for n, block in enumerate(body) if isinstance(block, Heading) and block.text == "Abbreviations")
+    assert body[start + 1].pairs == [("RSE", "relative standard error")]
+
+
 def test_a_wide_table_is_printed_in_parts_and_a_broken_figure_is_named(shipped_results):
     table = Table.of("wide", "Wide.", {"name": ["a"], **{f"c{n}": [float(n)] for n in range(25)}})
     figure = Figure(name="f", caption="Uneven.", panels=[Panel(x=Axis(), layers=[Points(x=[1, 2], y=[1, 2, 3])])])

@@ -37,6 +37,7 @@ FIGURES = {
     "long labels": figure(scatter(False), scatter(True), scatter(False), scatter(True), columns=3),
     "rows": figure(Panel(x=Axis(), layers=[marks.Intervals(names=NAMES, x=X, low=X, high=2 * X)]), scatter(True)),
     "categories": figure(Panel(x=Axis(categories=["low weight", "high"]), layers=[Points(x=[0, 1], y=[5, 5])])),
+    "matrix": figure(Panel(x=Axis(), layers=[marks.Correlations(names=NAMES * 4, values=np.zeros(47 * 24))])),
     "nothing": figure(Panel(x=Axis(log=True), y=Axis(log=True), layers=[Points(x=[], y=[]), marks.Guide()])),
     "metabolites": diagram(5, [(0, 1), (1, 0), (0, 2), (0, 3), (0, 4), (0, None), (2, None), (3, None), (4, None)]),
     "three compartments": diagram(4, [(0, 1), (1, 2), (2, 1), (1, 3), (3, 1), (1, None)]),
@@ -76,7 +77,7 @@ def test_numbered_ticks_look_as_matplotlib_draws_them_and_can_still_be_restyled(
     quick = ink()
     assert not any("majorTicks" in vars(axis) for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis))
     for axes in canvas.axes:
-        axes.tick_params(length=2.5, width=0.6, pad=2.5, labelsize=7.5)
+        axes.tick_params(direction="out")
     usual = ink()
     for first, second in permutations([quick, usual]):
         assert not (first & ~binary_dilation(second, iterations=2)).any()  # within 0.7 points
@@ -100,7 +101,7 @@ def test_points_in_svg_lie_where_matplotlib_puts_them(count):
 
 def test_many_panels_are_divided_among_pages():
     pages = parts(figure(*[Panel(x=Axis(), layers=[])] * 40, columns=3))
-    assert [len(page.panels) for page in pages] == [15, 15, 10]
+    assert [len(page.panels) for page in pages] == [12, 15, 13]
 
 
 def test_an_axis_named_after_a_column_gets_its_unit():

@@ -3,6 +3,9 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import TypeVar
 
 from validate.report import drawing
 from validate.report.document.blocks import Block, Cell, Column, Grid, Paragraph, Picture
@@ -13,6 +16,7 @@ from validate.results.record import WHOLE, Results
 from validate.results.tables import Table, Value
 from validate.wording import number
 
+T = TypeVar("T")
 _MOST_ROWS, _MOST_COLUMNS = 80, 10
 
 
@@ -22,33 +26,33 @@ class Exhibits:
         self._files = {id(table): name for name, table in table_files(results).items()}
         self._names = Names(".svg")
 
-    def tables(self, tables: Sequence[Table]) -> Iterator[Block]:
+    def tables(self, tables: Sequence[Table], place: str = "") -> Iterator[Block]:
         for table in tables:
             if table.rows and not table.listing:
-                yield from self._grids(table)
+                yield from self._grids(table, _placed(table.caption, place))
         for table in tables:
             if table.rows and table.listing:
                 yield Paragraph(f"{table.caption} See tables/{self._files[id(table)]}.", style="aside")
 
-    def _grids(self, table: Table) -> Iterator[Grid]:
+    def _grids(self, table: Table, caption: str) -> Iterator[Grid]:
         """A wide table is cut into several, each with the leading columns of text."""
         numeric = [not any(isinstance(row[i], str | bool) for row in table.rows) for i in range(len(table.columns))]
         lead = min([*numeric, True].index(True), _MOST_COLUMNS // 2) or 1
-        caption = table.caption
         if len(table.rows) > _MOST_ROWS:
             caption += f" The first {_MOST_ROWS} of {len(table.rows)} rows; tables/{self._files[id(table)]} has all."
+        cells = [[Cell(_text(value)) for value in row] for row in table.rows[:_MOST_ROWS]]
+        _join_repeats(cells, columns=lead - 1)
         for index, rest in enumerate(batches(range(lead, len(numeric)), _MOST_COLUMNS - lead) or [[]]):
             chosen = [i for i in [*range(lead), *rest] if not _is_idle(table, i)]
             yield Grid(
                 f"{caption} Further columns." if index else caption,
                 [Column(_title(table.columns[i]), numeric[i]) for i in chosen],
-                [[Cell(_text(row[i])) for i in chosen] for row in table.rows[:_MOST_ROWS]],
+                [[row[i] for i in chosen] for row in cells],
             )
 
-    def figures(self, figures: Sequence[Figure], *owner: str) -> Iterator[Block]:
+    def figures(self, figures: Sequence[Figure], *owner: str, place: str = "") -> Iterator[Block]:
         for figure in figures:
-            places = {"For": figure.analyte, "Stratum": figure.stratum}
-            caption = " ".join([*(f"{word} {name}." for word, name in places.items() if name), figure.caption])
+            caption = _placed(figure.caption, place, figure.analyte, figure.stratum)
             for index, part in enumerate(drawing.parts(figure) if figure.panels else []):
                 file = self._names.new(*owner, figure.analyte, figure.stratum, figure.name)
                 yield self._picture(part, f"{caption} Further panels." if index else caption, file)
@@ -59,6 +63,21 @@ class Exhibits:
         except (ValueError, IndexError, ArithmeticError) as error:  # a fault in one figure must not cost the report
             logging.getLogger("pkvalid").debug("%s was not drawn", file, exc_info=True)
             return Paragraph(f"{caption} ({error})", "This figure could not be drawn.", "note")
+
+
+def _placed(caption: str, *places: str | None) -> str:
+    """An exhibit may be read far from its heading."""
+    return f"For {place}. {caption}" if (place := ", ".join(filter(None, places))) else caption
+
+
+def _join_repeats(rows: list[list[Cell]], columns: int) -> None:
+    """In the first columns, a label that holds for several rows is printed once."""
+    for column in reversed(range(columns)):
+        for _, run in groupby(rows, itemgetter(slice(column + 1))):
+            first, *others = run
+            first[column] = Cell(first[column].text, height=1 + len(others))
+            for row in others:
+                row[column] = Cell(height=0)
 
 
 def _is_idle(table: Table, column: int) -> bool:
@@ -77,7 +96,7 @@ def _text(value: Value) -> str:
     return number(value) if value is None or isinstance(value, float) else str(value)
 
 
-def batches(items: Sequence[int], most: int) -> list[Sequence[int]]:
+def batches(items: Sequence[T], most: int) -> list[Sequence[T]]:
     """As few as can be, and of about the same size."""
     count = -(-len(items) // most)
     size = -(-len(items) // max(count, 1))

@@ -18,7 +18,9 @@ def limitations(results: Results) -> Iterator[str]:
     for model in results.models:
         yield from _of_model(model, results)
     if defaults := [section.name for section in results.sections if any(c.default for c in section.criteria)]:
-        yield f"The limits of {_checks(defaults)} are defaults, and were not set for this context of use."
+        own = any(not criterion.default for section in results.sections for criterion in section.criteria)
+        limits = f"The limits of {_checks(defaults)}" if own else "All the limits"
+        yield f"{limits} are defaults, and were not set for this context of use."
     if any(outcome.expected for outcome in results.checks):
         yield (
             "The simulations leave out the uncertainty of the estimates. Calibrated p-values are therefore "

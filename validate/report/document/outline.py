@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from validate.report import phrases
-from validate.report.document import checks, materials
+from validate.report.document import materials, plan
+from validate.report.document.abbreviations import abbreviations
 from validate.report.document.blocks import (
     Block,
     Cell,
@@ -19,8 +20,10 @@ from validate.report.document.blocks import (
     numbered,
 )
 from validate.report.document.exhibits import Exhibits
+from validate.report.document.findings import findings
 from validate.report.document.limitations import limitations
 from validate.report.document.summary import summary
+from validate.report.document.topics import Topic, topics_of
 from validate.results.record import Context, Provenance, Results
 from validate.wording import listed, number
 
@@ -32,22 +35,10 @@ _CONTEXT = {
     "model_risk": "Model risk",
     "model_impact": "Model impact",
 }
-_CALIBRATION = (
-    "A check that simulates computes its metrics on each simulated data set just as on the observed one. The central "
-    "95% of these values are the range expected of a true model, and the share that lie at least as far out as the "
-    'observed value is its calibrated p-value. A limit that holds "or within chance" is missed only if the value is '
-    "outside it and its p-value, adjusted for multiple testing, is below the level stated."
-)
-_VERDICTS = (
-    "Each model, data set, analyte and stratum of a check gets a verdict: pass if every criterion is met; warn or fail "
-    "if a criterion of that level is missed; waived if the suite accepts a failure and says why; error if a result "
-    "could not be computed; and skipped if there are too few subjects to judge. A check may also warn that its "
-    "data were too few to have shown a fault."
-)
 
 
 def compose(results: Results) -> Document:
-    topics, provenance = checks.topics_of(results), results.provenance
+    topics, provenance = topics_of(results), results.provenance
     first = list(summary(results, topics))
     blocks = list(numbered([*first, *_body(results, topics), *_appendices(results)]))
     tool = f"pkvalid {provenance.versions.get('pkvalid', '')}"
@@ -62,7 +53,7 @@ def compose(results: Results) -> Document:
     )
 
 
-def _body(results: Results, topics: list[checks.Topic]) -> Iterator[Block]:
+def _body(results: Results, topics: list[Topic]) -> Iterator[Block]:
     exhibits = Exhibits(results)
     references = list(dict.fromkeys(source for topic in topics for source in topic.check.references))
     yield Heading("Question and context of use")
@@ -74,14 +65,16 @@ def _body(results: Results, topics: list[checks.Topic]) -> Iterator[Block]:
         if len(results.models) > 1:
             yield Heading(f"Model {model.name}", 2)
         yield from materials.model(model, exhibits)
-    if topics:
-        yield from _evaluation(results, topics, references, exhibits)
+    yield from (evaluation := list(_evaluation(topics, references, exhibits)) if topics else [])
     yield Heading("Limitations")
     yield Items(list(limitations(results)))
     yield from _conclusion(results)
     if references:
         yield Heading("References")
         yield Items(references, numbered=True)
+    if used := abbreviations(evaluation):
+        yield Heading("Abbreviations")
+        yield Facts(used)
 
 
 def _context(context: Context) -> Iterator[Block]:
@@ -93,20 +86,14 @@ def _context(context: Context) -> Iterator[Block]:
         yield Paragraph(f"The suite does not state the {listed(missing, last=' or ')}.", style="note")
 
 
-def _evaluation(
-    results: Results, topics: list[checks.Topic], references: list[str], exhibits: Exhibits
-) -> Iterator[Block]:
+def _evaluation(topics: list[Topic], references: list[str], exhibits: Exhibits) -> Iterator[Block]:
     yield Heading("Methods")
-    yield Paragraph(_VERDICTS, "Verdicts.")
-    if any(outcome.expected for outcome in results.checks):
-        yield Paragraph(_CALIBRATION, "Calibration.")
-    yield from checks.methods(topics, references)
+    yield from plan.methods(topics, references)
     yield Heading("Criteria and results")
-    yield Paragraph("Each criterion, with its reason, and the range of its metric over the analytes and strata judged.")
-    yield from checks.criteria(topics)
+    yield from plan.criteria(topics)
     yield Heading("Results by check")
     for topic in topics:
-        yield from checks.findings(topic, exhibits)
+        yield from findings(topic, exhibits)
 
 
 def _conclusion(results: Results) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from validate.report import phrases
 from validate.report.document.blocks import Block, Cell, Column, Facts, Grid, Paragraph
-from validate.report.document.checks import Topic
+from validate.report.document.topics import Topic
 from validate.results.record import Outcome, Results, Verdict, worst
 from validate.wording import count, listed
 
@@ -27,7 +27,7 @@ def summary(results: Results, topics: list[Topic]) -> Iterator[Block]:
     if topics:
         yield _verdicts(results, topics, asked)
     room = _LINES - sum(_lines(text) + 0.5 for _, text in facts) - (2.1 if asked else 1.3) * len(topics) - 5
-    yield from _findings(results, room)
+    yield from _findings(results, topics, room)
 
 
 def _scope(results: Results) -> str:
@@ -61,16 +61,17 @@ def _verdict(outcomes: list[Outcome]) -> Cell:
     return Cell(f"{tally[verdict]} of {len(outcomes)}" if len(outcomes) > 1 else "", verdict=verdict)
 
 
-def _findings(results: Results, room: float) -> Iterator[Block]:
+def _findings(results: Results, topics: list[Topic], room: float) -> Iterator[Block]:
     """The worst first, and one of each check before a second of any, for as long as the page has room."""
     found = [outcome for outcome in results.checks if outcome.verdict not in (Verdict.PASS, Verdict.SKIPPED)]
+    titles = {section.key: topic.title for topic in topics for section in topic.sections}
     turns: Counter[tuple[str, str, Verdict]] = Counter()
     ranked = []
     for outcome in found:
         turns[key := (outcome.name, outcome.model, outcome.verdict)] += 1
         ranked.append((outcome.verdict == Verdict.WARN, turns[key], list(Verdict).index(outcome.verdict), outcome))
     for shown, (*_, outcome) in enumerate(sorted(ranked, key=lambda entry: entry[:3])):
-        lead, text = f"{outcome.name}: {outcome.place}.", _shortened(outcome.message)
+        lead, text = f"{titles[outcome.key]}: {outcome.place}.", _shortened(outcome.message)
         room -= _lines(f"{outcome.verdict} {lead} {text}") + 0.6
         if room < 0 and shown:
             yield Paragraph(

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 from matplotlib.transforms import IdentityTransform
 
-from validate.report.drawing.style import DIGIT_HEIGHT, RULE, TICK_LENGTH, TICK_PAD, width_of
+from validate.report.drawing.style import DIGIT_HEIGHT, FONT_SIZE, RULE, TICK_LENGTH, TICK_PAD, width_of
 
 
 class _Axis(matplotlib.axis.Axis):
@@ -74,6 +74,7 @@ class Axes(matplotlib.axes.Axes):
 
     def __init__(self, canvas: Figure) -> None:
         super().__init__(canvas, (0, 0, 1, 1))
+        self.tick_params(length=72 * TICK_LENGTH, pad=72 * TICK_PAD, width=RULE, labelsize=FONT_SIZE)
         for side in "left", "bottom":
             self.spines[side].set_position(("outward", 0))  # done later, this would make ticks
         self.is_built = True

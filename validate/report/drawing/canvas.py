@@ -7,13 +7,14 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 
 import matplotlib
 import matplotlib.figure
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import FixedFormatter, FixedLocator, NullLocator
 
 from validate.report.drawing import compartments, ticks
 from validate.report.drawing.axes import Axes
@@ -25,7 +26,6 @@ from validate.results.figures import Axis, Compartments, Correlations, Figure, I
 
 _TICK, _GAP, _RIGHT = 0.07, 0.05, 0.17  # inches
 _TALLEST = 8.9  # what a page holds above a caption; a figure with more rows is printed in parts
-_SLANT = 45  # degrees, for names that have no room side by side
 
 
 def render(figure: Figure, units: Mapping[str, str] | None = None, file_format: str = "svg") -> bytes:
@@ -44,14 +44,13 @@ def draw(figure: Figure, units: Mapping[str, str] | None = None) -> matplotlib.f
 
 
 def parts(figure: Figure) -> list[Figure]:
-    """The figure, or as many runs of its panels as it needs pages."""
+    """The figure, or runs of its panels: full pages, after a shorter run that may fit below what comes before."""
     columns = min(figure.columns, len(figure.panels))
     rows = math.ceil(len(figure.panels) / columns)
     texts = 4 + max(bool(panel.title) + bool(panel.note) for panel in figure.panels)
-    pages = math.ceil(rows / max(1, int(_TALLEST / (_plot_height(figure.panels, columns) + texts * LINE))))
-    size = columns * math.ceil(rows / pages)
-    starts = range(0, len(figure.panels), size)
-    return [figure.model_copy(update={"panels": figure.panels[start : start + size]}) for start in starts]
+    most = max(1, int(_TALLEST / (_plot_height(figure.panels, columns) + texts * LINE)))
+    cuts = [0, *(columns * row for row in range(rows % most or most, rows + 1, most))]
+    return [figure.model_copy(update={"panels": figure.panels[start:end]}) for start, end in pairwise(cuts)]
 
 
 @contextmanager
@@ -156,17 +155,20 @@ def _x_ticks(axes: Axes, panel: Panel, width: float) -> float:
     axes.set_xlim(-0.5, len(names) - 0.5)
     room = width / len(names) - _GAP
     if all(width_of(word) < room for name in names for word in name.split() or [""]):
-        upright = Ticks.named([fitted(name, room) for name in names])
-        axes.set_xticks(upright.positions, upright.labels)
+        _set_ticks(axes.xaxis, upright := Ticks.named([fitted(name, room) for name in names]))
         return max(map(height_of, upright.labels))
     slanted = Ticks.named([fitted(name, 1.4, lines=1) for name in names])
-    axes.set_xticks(slanted.positions, slanted.labels, rotation=_SLANT, ha="right", rotation_mode="anchor")
-    return slanted.widest * math.sin(math.radians(_SLANT)) + LINE
+    angle, level = (45, "top") if width / len(names) > 1.6 * LINE else (90, "center")
+    axes.set_xticks(slanted.positions, slanted.labels, rotation=angle, ha="right", va=level, rotation_mode="anchor")
+    return slanted.widest * math.sin(math.radians(angle)) + LINE
 
 
 def _set_ticks(axis: matplotlib.axis.Axis, chosen: Ticks) -> None:
-    axis.set_major_locator(matplotlib.ticker.FixedLocator(chosen.positions))
-    axis.set_major_formatter(matplotlib.ticker.FixedFormatter(chosen.labels))
+    if chosen.are_names:  # users' text needs matplotlib's own layout
+        axis.set_ticks(chosen.positions, chosen.labels)
+    else:
+        axis.set_major_locator(FixedLocator(chosen.positions))
+        axis.set_major_formatter(FixedFormatter(chosen.labels))
 
 
 def _label(axis: Axis, units: Mapping[str, str]) -> str:

@@ -115,6 +115,8 @@ def _correlations(axes: Axes, layer: marks.Correlations) -> None:
     axes.spines[:].set_visible(False)
     for level in -1, -0.5, 0, 0.5, 1:
         axes.plot([], [], "s", color=_DIVERGING((level + 1) / 2), mec=INK, mew=0.3, label=f"r = {level}")
+    if size > _MOST_NUMBERED:
+        axes.plot([], [], "", linestyle="", label="+ and − mark |r| ≥ 0.5")
     for row, column, value in zip(rows.tolist(), columns.tolist(), layer.values, strict=True):
         if size <= _MOST_NUMBERED:
             ink, text = "white" if abs(value) > 0.75 else INK, f"{value:z.2f}"

@@ -7,7 +7,8 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 
 from validate.results.figures import Mark
 
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's, for any colour vision
+# Okabe and Ito's, for any colour vision
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 SYMBOLS = "os^DvPX"  # so that series differ in black and white too
 INK, GREY = "#222222", "#9AA0A6"
 WIDTH = 6.7  # of the text on an A4 page
@@ -28,9 +29,6 @@ PARAMETERS = {
     "axes.linewidth": RULE,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    **{f"{axis}tick.major.size": 72 * TICK_LENGTH for axis in "xy"},
-    **{f"{axis}tick.major.pad": 72 * TICK_PAD for axis in "xy"},
-    **{f"{axis}tick.major.width": RULE for axis in "xy"},
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "pkvalid",  # the same results give the same file

@@ -3,6 +3,7 @@
 
 #let (ink, grey, rule, alarm) = (rgb("1c2126"), rgb("505a64"), rgb("d5d9de"), rgb("a12c00"))
 #let (text-width, tallest-picture) = (170mm, 232mm)
+#let fewest-rows = 35mm // of a long table that may begin at the foot of a page
 #let sans = "DejaVu Sans"
 #let colours = (
   pass: (rgb("005a41"), rgb("d5f2e6")),
@@ -55,23 +56,25 @@
     if column.wide { 36mm } else if (..texts, column.title).any(text => text.len() >= 28) { 18mm } else { 0pt },
   )
   let title = calc.min(measure(strong(column.title)).width, if column.numeric { 19mm } else { 45mm })
-  (least + 1pt, calc.max(least, title, calc.min(widest(texts), 100mm)) + 1pt)
+  (least + 1pt, calc.max(least, title, calc.min(widest(texts), if column.wide { 60mm } else { 100mm })) + 1pt)
 }
 
 #let set-table(it, inset) = {
   let widths = it.columns.enumerate().map(((x, column)) => column-widths(column, it.rows.map(row => row.at(x))))
   let (least, most) = (0, 1).map(end => widths.map(pair => pair.at(end)).sum())
-  let room = text-width - 2 * inset * widths.len()
+  // Text that follows a number is set off from it.
+  let gaps = (0pt, ..it.columns.windows(2).map(((a, b)) => if a.numeric and not b.numeric { inset } else { 0pt }))
+  let room = text-width - 2 * inset * widths.len() - gaps.sum()
   let share = if most <= room { 1 } else if least >= room { 0 } else { (room - least) / (most - least) }
   let shrink = calc.min(1, room / least)
   set text(size: shrink * 1em)
   table(
-    columns: it.columns.zip(widths).map(((column, (low, high))) => {
-      if column.wide { 1fr } else { shrink * (low + share * (high - low)) + 2 * inset }
+    columns: it.columns.zip(widths, gaps).map(((column, (low, high), gap)) => {
+      if column.wide { 1fr } else { shrink * (low + share * (high - low)) + 2 * inset + gap }
     }),
     align: (x, y) => (if it.columns.at(x).numeric { right } else { left }) + (if y == 0 { bottom } else { top }),
     stroke: (x, y) => (top: if y < 2 { 0.6pt + ink } else { 0.3pt + rule }, bottom: 0.6pt + ink),
-    inset: (x: inset, y: 3.4pt),
+    inset: gaps.map(gap => (left: inset + gap, right: inset, y: 3.4pt)),
     table.header(..it.columns.map(column => strong(words(column.title)))),
     ..for row in it.rows {
       for (entry, column) in row.zip(it.columns) {
@@ -107,7 +110,11 @@
     )).flatten(),
   ),
   grid: it => block(above: 1.3em, below: 1.3em, breakable: it.rows.len() > 20, {
-    block(sticky: true, below: 0.6em, caption(it))
+    if it.rows.len() > 20 {
+      block(below: 0pt, height: fewest-rows, breakable: false)
+      v(-fewest-rows)
+    }
+    block(above: 0pt, below: 0.6em, sticky: true, caption(it))
     set text(size: if it.columns.len() > 8 { 8pt } else { 8.8pt }, number-width: "tabular")
     set par(leading: 0.45em)
     context set-table(it, if it.columns.len() > 6 { 4pt } else { 6pt })

@@ -1,0 +1,98 @@
+"""The section on each check: its verdicts, metrics, tables and figures."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from validate.report.document.blocks import Block, Cell, Column, Grid, Heading, Paragraph
+from validate.report.document.exhibits import Exhibits, batches
+from validate.report.document.topics import Topic
+from validate.results.record import WHOLE, Outcome, Section, Verdict, worst
+from validate.wording import number
+
+_MOST_OUTCOMES = 5  # side by side in a table
+_MOST_METRICS = 20  # a check with more prints those that have a limit or an expected range
+
+
+def findings(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
+    yield Heading(topic.title, 2, topic.anchor, worst(outcome.verdict for outcome in topic.outcomes))
+    yield Paragraph(topic.check.question)
+    for section in topic.sections:
+        outcomes = topic.of(section)
+        place = f"model {section.model} on {section.data} data" if len(topic.sections) > 1 else ""
+        if place:
+            yield Heading(f"Model {section.model}, {section.data} data", 3, verdict=worst(o.verdict for o in outcomes))
+        yield from _remarks(outcomes, lambda outcome: [outcome.message], graded=True)
+        yield from _metrics(section, outcomes)
+        yield from _remarks(outcomes, lambda outcome: outcome.notes, graded=False)
+        yield from exhibits.tables(section.tables, place)
+        yield from exhibits.figures(section.figures, *section.key, place=place)
+
+
+def _remarks(outcomes: list[Outcome], of: Callable[[Outcome], list[str]], graded: bool) -> Iterator[Paragraph]:
+    """What several outcomes have in common is said once, and what one has to say is said together."""
+    sayers: dict[tuple[str, Verdict | None], list[Outcome]] = {}
+    for outcome in outcomes:
+        for text in filter(None, of(outcome)):
+            sayers.setdefault((text, outcome.verdict if graded else None), []).append(outcome)
+    texts: dict[tuple[str, Verdict | None], list[str]] = {}
+    for (text, verdict), some in sayers.items():
+        texts.setdefault(("" if len(some) == len(outcomes) else f"{_which(some, outcomes)}:", verdict), []).append(text)
+    for (lead, verdict), together in texts.items():
+        yield Paragraph(" ".join(together), lead, "note" if graded else "aside", verdict)
+
+
+def _which(some: list[Outcome], outcomes: list[Outcome]) -> str:
+    totals, names = Counter(outcome.analyte for outcome in outcomes), []
+    for analyte in dict.fromkeys(outcome.analyte for outcome in some):
+        strata = [outcome.stratum or "all subjects" for outcome in some if outcome.analyte == analyte]
+        if len(totals) == 1:
+            return "; ".join(strata)
+        where = "all subjects and each stratum" if len(strata) == totals[analyte] else "; ".join(strata)
+        names.append(f"{analyte} ({where})" if totals[analyte] > 1 else str(analyte))
+    return ", ".join(names)
+
+
+def _metrics(section: Section, outcomes: list[Outcome]) -> Iterator[Grid]:
+    measured = [outcome for outcome in outcomes if outcome.metrics]
+    stratified = any(outcome.stratum for outcome in measured)
+    for analyte in dict.fromkeys(outcome.analyte if stratified else None for outcome in measured):
+        group = [outcome for outcome in measured if not stratified or outcome.analyte == analyte]
+        subject = f"model {section.model} on {section.data} data" + (f", for {analyte}" if analyte else "")
+        for index, shown in enumerate(batches(group, _MOST_OUTCOMES)):
+            titles = [(o.stratum or WHOLE) if stratified else o.analyte or "Value" for o in shown]
+            yield _metric_grid(section, shown, titles, f"{'Further results' if index else 'Results'} of {subject}.")
+
+
+def _metric_grid(section: Section, outcomes: Sequence[Outcome], titles: list[str], caption: str) -> Grid:
+    names = [name for name in section.metrics if any(name in outcome.metrics for outcome in outcomes)]
+    expected = {name for outcome in outcomes for name in outcome.expected}
+    if expected:
+        caption += " In brackets, the range that holds 95% of the values that a true model would give."
+    if len(names) > _MOST_METRICS and expected:
+        names = [name for name in names if name in expected or any(c.metric == name for c in section.criteria)]
+        caption += " tables/metrics.csv has further metrics."
+    rows = [
+        [Cell("verdict"), *(Cell(verdict=outcome.verdict) for outcome in outcomes)],
+        [Cell("subjects; observations"), *(Cell(f"{o.n_subjects}; {o.n_observations}") for o in outcomes)],
+        *(
+            [Cell(f"{metric.label} ({name})"), *(_metric(outcome, name, metric.unit) for outcome in outcomes)]
+            for name in names
+            for metric in [section.metrics[name]]
+        ),
+    ]
+    if len(outcomes) == 1 and expected:  # there is room for the ranges beside the values
+        rows = [[label, replace(value, detail=""), Cell(value.detail)] for label, value in rows]
+        titles = [*titles, "Expected"]
+    return Grid(caption, [Column("Metric", wide=True), *(Column(title, numeric=True) for title in titles)], rows)
+
+
+def _metric(outcome: Outcome, name: str, unit: str) -> Cell:
+    if name not in outcome.metrics:
+        return Cell("-")
+    expected = outcome.expected.get(name)
+    return Cell(
+        f"{number(outcome.metrics[name])}{unit}",
+        f"[{number(expected.low)}, {number(expected.high)}]" if expected else "",
+        style="missed" if any(criterion.metric == name for criterion in outcome.breached) else "plain",
+    )

@@ -1,0 +1,85 @@
+"""The methods, and the criteria against the results."""
+
+from collections.abc import Iterator
+
+from validate.report import phrases
+from validate.report.document.blocks import Block, Cell, Column, Grid, Paragraph
+from validate.report.document.topics import Topic
+from validate.results.record import Criterion, Outcome, Section, Verdict
+from validate.wording import number, sentence
+
+_CALIBRATION = (
+    "A check that simulates computes its metrics on each simulated data set just as on the observed one. The central "
+    "95% of these values are the range expected of a true model, and the share that lie at least as far out as the "
+    'observed value is its calibrated p-value. A limit that holds "or within chance" is missed only if the value is '
+    "outside it and its p-value, adjusted for multiple testing, is below the level stated."
+)
+_VERDICTS = (
+    "Each model, data set, analyte and stratum of a check gets a verdict: pass if every criterion is met; warn or fail "
+    "if a criterion of that level is missed; waived if the suite accepts a failure and says why; error if a result "
+    "could not be computed; and skipped if there are too few subjects to judge. A check may also warn although "
+    "its criteria are met: if its data were too few to have shown a fault, or if it rests on an unsuccessful fit."
+)
+
+
+def methods(topics: list[Topic], references: list[str]) -> Iterator[Block]:
+    yield Paragraph(_VERDICTS, "Verdicts.")
+    if any(outcome.expected for topic in topics for outcome in topic.outcomes):
+        yield Paragraph(_CALIBRATION, "Calibration.")
+    users: dict[tuple[str, str], list[Section]] = {}
+    for topic in topics:
+        users.setdefault((topic.check.title, topic.check.method), []).append(topic.check)
+    for (title, method), checks in users.items():
+        cited = ", ".join(str(n) for n, source in enumerate(references, 1) if source in checks[0].references)
+        several = sum(title == other for other, _ in users) > 1
+        lead = f"{title} ({', '.join(check.name for check in checks)})." if several else f"{title}."
+        yield Paragraph(f"{method or checks[0].question}{f' [{cited}]' if cited else ''}", lead)
+
+
+def criteria(topics: list[Topic]) -> Iterator[Block]:
+    yield Paragraph("Each criterion, with its reason, and the range of its metric over the analytes and strata judged.")
+    for topic in topics:
+        check = topic.check
+        rows = [
+            [
+                Cell(height=0) if index else _criterion(criterion, check, len(topic.sections)),
+                Cell(f"{section.model}, {section.data}"),
+                *_result(criterion, section, topic.of(section)),
+            ]
+            for criterion in check.criteria
+            for index, section in enumerate(topic.sections)
+        ]
+        reasons = [text for text in (check.reason, check.waiver and f"Waiver: {check.waiver}") if text]
+        if rows:
+            columns = [Column("Criterion", wide=True), Column("Model, data"), Column("Result", True), Column("Outcome")]
+            yield Grid(" ".join([f"{topic.title}.", *map(sentence, reasons)]), columns, rows)
+        else:
+            yield Paragraph("This check has no criterion: it only describes.", f"{topic.title}.", "note")
+
+
+def _criterion(criterion: Criterion, section: Section, height: int) -> Cell:
+    label = section.metrics[criterion.metric].label
+    source = "A default limit" if criterion.default else "The suite's limit"
+    effect = "fails" if criterion.level == "fail" else "warns"
+    # A reason such as "The base model is better." must not read as a finding.
+    reason = f": {criterion.reason}" if criterion.reason else "."
+    detail = f"{source} on {criterion.metric}. If it is missed, the check {effect}{reason}"
+    return Cell(f"{label[:1].upper()}{label[1:]}: {phrases.limit(criterion, section)}", detail, height=height)
+
+
+def _result(criterion: Criterion, section: Section, outcomes: list[Outcome]) -> tuple[Cell, Cell]:
+    judged = [outcome for outcome in outcomes if outcome.verdict != Verdict.SKIPPED]
+    values = [outcome.metrics[criterion.metric] for outcome in judged if criterion.metric in outcome.metrics]
+    unit = section.metrics[criterion.metric].unit
+    span = " to ".join(dict.fromkeys(number(end(values)) for end in (min, max))) + unit if values else "-"
+    if missed := sum(criterion in outcome.breached for outcome in judged):
+        verdict = Verdict.WARN if criterion.level == "warn" else Verdict.WAIVED if section.waiver else Verdict.FAIL
+        affected = missed
+    elif broken := sum(o.verdict == Verdict.ERROR and criterion.metric not in o.metrics for o in judged):
+        verdict, affected = Verdict.ERROR, broken
+    elif not values:
+        return Cell(span), Cell("not judged")
+    else:
+        verdict, affected = Verdict.PASS, len(values)
+    share = f"{affected} of {len(judged)}" if len(judged) > 1 else ""
+    return Cell(span, style="missed" if missed else "plain"), Cell(share, verdict=verdict)
