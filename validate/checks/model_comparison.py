@@ -179,7 +179,7 @@ class _SideBySide:
     def table(self) -> Table:
         keys = sorted(self.values, key=lambda key: list(SHOWN).index(key[0]))
         columns: dict[str, Any] = {
-            heading: [key[k] for key in keys] for k, heading in enumerate(("check", "of", "figure"))
+            heading: [key[k] for key in keys] for k, heading in enumerate(("check", "applied to", "metric"))
         }
         columns |= {f"model {name}": [self.values[key].get(name) for key in keys] for name in self.models}
         return Table.of("criteria", "The models side by side.", columns)
@@ -188,4 +188,6 @@ class _SideBySide:
         for title, parts in self.panels.items():
             panels = [panel for row in parts.values() for panel in row]
             name = title.lower().replace(" ", "-")
-            yield Figure(name=name, caption=f"{title}, for each model.", panels=panels, columns=len(self.models))
+            starred = any("*" in (panel.note or "") for panel in panels)
+            caption = f"{title}, for each model{' (* classic p below 0.05)' * starred}."
+            yield Figure(name=name, caption=caption, panels=panels, columns=len(self.models))

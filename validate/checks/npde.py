@@ -195,7 +195,7 @@ def _figure(case: Case, cell: Cell, errors: _Errors, chosen: Mask, ordered: Floa
 
 def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:
     normal, moments = normal_density(1, "Standard normal"), {"mean": sample.mean(), "variance": sample.var(ddof=1)}
-    note = ", ".join(f"{name} {v:.2f}{'*' * (tests[f'p_{name}_classic'] < 0.05)}" for name, v in moments.items())
+    note = ", ".join(f"{name} {v:z.2f}{'*' * (tests[f'p_{name}_classic'] < 0.05)}" for name, v in moments.items())
     bars = histogram(sample, density=True)
     return Panel(x=Axis(label="NPDE"), y=Axis(label="Density"), layers=[bars, normal], note=note)
 

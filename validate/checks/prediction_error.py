@@ -95,7 +95,7 @@ class PredictionError(SimulationCheck):
         metrics = {name: values[0] for name, values in replicated.items()} | intervals
         metrics["rmse_absolute"] = rmse_interval(errors.predicted - errors.observed).value
         metrics["n_nonpositive"] = cell.n_observations - len(errors.observed)
-        forecast = self._forecast(errors)
+        forecast = self._forecast(errors, cell)
         whole = cell.stratum is None
         logged = ["DV is taken to be a natural logarithm."] if whole and case.log_scale()[cell.rows].any() else []
         return Measurement(
@@ -106,7 +106,7 @@ class PredictionError(SimulationCheck):
             notes=[*logged, *_below_limit(case, cell), *forecast.notes],
         )
 
-    def _forecast(self, errors: "_Errors") -> Measurement:
+    def _forecast(self, errors: "_Errors", cell: Cell) -> Measurement:
         if self.forecast_from is None:
             return Measurement({})
         case, rows = errors.case, errors.rows
@@ -118,7 +118,8 @@ class PredictionError(SimulationCheck):
         found = accuracy(percent_errors(np.array([*predictions.values()]), observed))
         columns = {"prediction": [*predictions], "samples": [len(observed)] * 2}
         columns |= {f"{name.upper()} (%)": values.tolist() for name, values in found.items()}
-        panels = [agreement(label, predicted, "Observation", observed) for label, predicted in predictions.items()]
+        unit = cell.analyte.labelled
+        panels = [agreement(unit(label), x, unit("Observation"), observed) for label, x in predictions.items()]
         caption = "The later samples, predicted without and with the subject's earlier ones."
         return Measurement(
             {f"forecast_{name}": values[1] for name, values in found.items()},
