@@ -72,7 +72,12 @@ def test_numbered_ticks_look_as_matplotlib_draws_them_and_can_still_be_restyled(
         (painter := FigureCanvasAgg(canvas)).draw()
         return np.asarray(painter.buffer_rgba())[..., 0] < 200
 
-    canvas = draw(figure(scatter(False), scatter(True)))
+    signed = np.linspace(-3, 3, len(X))
+    half_logged = [
+        Panel(x=Axis(log=True), layers=[Points(x=X, y=signed)]),
+        Panel(x=Axis(), y=Axis(log=True), layers=[Points(x=signed, y=X)]),
+    ]
+    canvas = draw(figure(scatter(False), scatter(True), *half_logged))
     canvas.set_dpi(200)
     quick = ink()
     assert not any("majorTicks" in vars(axis) for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis))

@@ -19,8 +19,10 @@ def findings(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
     yield Paragraph(topic.check.question)
     for section in topic.sections:
         outcomes = topic.of(section)
-        place = f"model {section.model} on {section.data} data" if len(topic.sections) > 1 else ""
-        if place:
+        place = ""
+        if len(topic.sections) > 1:
+            several_models = any(other.model != section.model for other in topic.sections)
+            place = f"model {section.model} on " * several_models + f"{section.data} data"
             yield Heading(f"Model {section.model}, {section.data} data", 3, verdict=worst(o.verdict for o in outcomes))
         yield from _remarks(outcomes, lambda outcome: [outcome.message], graded=True)
         yield from _metrics(section, outcomes)

@@ -59,11 +59,11 @@ def criteria(topics: list[Topic]) -> Iterator[Block]:
 
 def _criterion(criterion: Criterion, section: Section, height: int) -> Cell:
     label = section.metrics[criterion.metric].label
-    source = "A default limit" if criterion.default else "The suite's limit"
-    effect = "fails" if criterion.level == "fail" else "warns"
+    source = "Default limit" if criterion.default else "The suite's limit"
+    effect = "Fails" if criterion.level == "fail" else "Warns"
     # A reason such as "The base model is better." must not read as a finding.
     reason = f": {criterion.reason}" if criterion.reason else "."
-    detail = f"{source} on {criterion.metric}. If it is missed, the check {effect}{reason}"
+    detail = f"{source} on {criterion.metric}. {effect} if missed{reason}"
     return Cell(f"{label[:1].upper()}{label[1:]}: {phrases.limit(criterion, section)}", detail, height=height)
 
 

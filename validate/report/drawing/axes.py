@@ -41,24 +41,28 @@ class _Axis(matplotlib.axis.Axis):
     def draw(self, renderer: RendererBase) -> None:
         if "majorTicks" in vars(self) or not self.get_visible():
             super().draw(renderer)
-            return
-        along, inch = int(isinstance(self, _YAxis)), float(np.asarray(renderer.points_to_pixels(72)))
-        values = self.get_majorticklocs()
-        points = np.tile(self.axes.bbox.p0, (len(values), 1))
-        points[:, along] = self.axes.transData.transform(np.column_stack([values, values]))[:, along]
-        shown = (self.axes.bbox.p0 - 0.01 <= points).all(axis=1) & (points <= self.axes.bbox.p1 + 0.01).all(axis=1)
-        outward = -inch * np.eye(2)[1 - along]
-        pen = renderer.new_gc()
+        else:
+            self._draw_ticks(renderer)
+            self.label.draw(renderer)
+
+    def _draw_ticks(self, renderer: RendererBase) -> None:
+        low, high = sorted(self.get_view_interval())
+        values, slack = self.get_majorticklocs().tolist(), 1e-9 * (high - low)
+        labels = dict(zip(values, self.get_major_formatter().format_ticks(values), strict=True))
+        shown = np.array([value for value in values if low - slack <= value <= high + slack])
+        if isinstance(self, _YAxis):
+            points, outward = self.axes.get_yaxis_transform().transform(np.outer(shown, (0, 1))), np.array([-1, 0])
+        else:
+            points, outward = self.axes.get_xaxis_transform().transform(np.outer(shown, (1, 0))), np.array([0, -1])
+        inch, same, pen = np.asarray(renderer.points_to_pixels(72)), IdentityTransform(), renderer.new_gc()
         pen.set_linewidth(RULE)
-        tick, same = Path([(0, 0), TICK_LENGTH * outward]), IdentityTransform()
-        renderer.draw_markers(pen, tick, same, Path(points[shown]), same)
-        labels = np.array(self.get_major_formatter().format_ticks(values.tolist()), object)
-        for label, point in zip(labels[shown], points[shown] + (TICK_LENGTH + TICK_PAD) * outward, strict=True):
-            x, y = point - inch * np.array([width_of(label), DIGIT_HEIGHT]) * ((1, 0.5) if along else (0.5, 1))
+        renderer.draw_markers(pen, Path([(0, 0), inch * TICK_LENGTH * outward]), same, Path(points), same)
+        for value, point in zip(shown, points, strict=True):
+            size = np.array([width_of(labels[value]), DIGIT_HEIGHT])
+            x, y = point + inch * ((TICK_LENGTH + TICK_PAD + size / 2) * outward - size / 2)  # of the lower left corner
             y = renderer.get_canvas_width_height()[1] - y if renderer.flipy() else y
-            renderer.draw_text(pen, x, y, label, self.label.get_fontproperties(), 0)
+            renderer.draw_text(pen, x, y, labels[value], self.label.get_fontproperties(), 0)
         pen.restore()
-        self.label.draw(renderer)
 
 
 class _XAxis(_Axis, matplotlib.axis.XAxis):

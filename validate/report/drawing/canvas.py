@@ -66,7 +66,7 @@ def _plot_height(panels: list[Panel], columns: int) -> float:
     series = max(sum(isinstance(layer, Intervals) for layer in panel.layers) for panel in panels)
     if rows := max(len(row_names(panel.layers)) for panel in panels):
         return min(0.1 + rows * (0.2 if series < 2 else 0.11 * series + 0.06), _TALLEST - 1.6)
-    return {1: 2.0, 2: 1.5, 3: 1.2}.get(columns, 1.0)
+    return {1: 2.0, 2: 1.5, 3: 1.12}.get(columns, 1.0)
 
 
 @dataclass
