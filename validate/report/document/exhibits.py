@@ -41,7 +41,8 @@ class Exhibits:
         if len(table.rows) > _MOST_ROWS:
             caption += f" The first {_MOST_ROWS} of {len(table.rows)} rows; tables/{self._files[id(table)]} has all."
         cells = [[Cell(_text(value)) for value in row] for row in table.rows[:_MOST_ROWS]]
-        _join_repeats(cells, columns=lead - 1)
+        if 2 * len({row[0] for row in cells}) <= len(cells):  # the rows come in groups, and not alike by chance
+            _join_repeats(cells, columns=lead - 1)
         for index, rest in enumerate(batches(range(lead, len(numeric)), _MOST_COLUMNS - lead) or [[]]):
             chosen = [i for i in [*range(lead), *rest] if not _is_idle(table, i)]
             yield Grid(
