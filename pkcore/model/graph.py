@@ -194,14 +194,15 @@ def total(terms: Iterable[Operand]) -> Expr:
 def topological(roots: Iterable[Expr], stop: Container[Expr] = ()) -> list[Expr]:
     """Every node under `roots` once, each after its arguments, short of `stop`. No recursion: graphs can be deep."""
     ordered: dict[Expr, None] = {}
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack: list[Expr | None] = [*reversed([*roots])]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            ordered[node] = None
+        if (node := stack.pop()) is None:  # the arguments of the node below are done
+            ordered[stack.pop()] = None  # type: ignore[index]
         elif node not in ordered and node not in stop:
-            stack.append((node, True))
-            stack.extend((arg, False) for arg in reversed(node.args))
+            if node.args:
+                stack += node, None, *node.args[::-1]
+            else:
+                ordered[node] = None
     return list(ordered)
 
 
@@ -214,7 +215,7 @@ def rewrite(roots: Iterable[Expr], replace: Callable[[Expr], Expr | None]) -> li
     roots = list(roots)
     new: dict[Expr, Expr] = {}
     for node in topological(roots):
-        args = tuple(new[arg] for arg in node.args)
+        args = tuple(map(new.__getitem__, node.args))
         new[node] = replace(node) or (node if args == node.args else apply(node.op, *args))
     return [new[root] for root in roots]
 

@@ -33,18 +33,31 @@ def predict(
     data = as_dataset(model, data)
     named = dict(columns) if isinstance(columns, Mapping) else {name: _look_up(name, model, data) for name in columns}
     outputs = {"PRED": model.y, **named}
+    if subpopulation is None:
+        subpopulation = mixture_probabilities(model, data).argmax(axis=1) + 1.0
+    values = tabulate(model, data, [*outputs.values()], np.ones(data.n_records, bool), etas, subpopulation, threads)
+    for subject in data.subject[np.isnan(values[0]) & data.observed][:1]:
+        own = None if etas is None else np.asarray(etas, float)[subject]
+        explain_failure(model, data, subject, own, subpopulation[subject], fitting=False)
+    return dict(zip(outputs, values, strict=True))
+
+
+def tabulate(
+    model: Model,
+    data: Dataset,
+    outputs: Sequence[Expr],
+    records: Mask,
+    etas: Floats | None,
+    subpopulation: Floats,
+    threads: int | None,
+) -> Floats:
+    """A row for each output, on these records. The system is solved only if an output needs it."""
     use = Use.POPULATION_TABLE if etas is None else Use.INDIVIDUAL_TABLE
     shape = (data.n_subjects, len(model.eta_names))
     etas = np.zeros(shape) if etas is None else np.asarray(etas, float)
     if etas.shape != shape:
         raise InputError(f"the etas must be {shape[0]} subjects by {shape[1]} etas, not {etas.shape}")
-    if subpopulation is None:
-        subpopulation = mixture_probabilities(model, data).argmax(axis=1) + 1.0
-    runner = Runner(model, data, list(outputs.values()), np.ones(data.n_records, bool), use)
-    values = runner.run(etas[:, :, None], subpopulation, threads)[:, :, 0]
-    for subject in data.subject[np.isnan(values[0]) & data.observed][:1]:
-        explain_failure(model, data, subject, etas[subject], subpopulation[subject], fitting=False)
-    return dict(zip(outputs, values, strict=True))
+    return Runner(model, data, outputs, records, use).run(etas[:, :, None], subpopulation, threads)[:, :, 0]
 
 
 def _look_up(name: str, model: Model, data: Dataset) -> Expr:

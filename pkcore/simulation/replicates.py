@@ -109,7 +109,7 @@ class _Population:
         """A task's etas and subpopulations, and the stream from which its residual errors follow."""
         random = np.random.Generator(np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=[task.start])))
         deviates = random.standard_normal((len(task), len(self.omega_root), self.replicates))
-        etas = np.einsum("ab,sbr->sar", self.omega_root, deviates, order="C")
+        etas = self.omega_root @ deviates
         subpopulation = np.ones((len(task), self.replicates))
         if self.thresholds.size:
             chance = random.random((len(task), 1, self.replicates))

@@ -16,8 +16,7 @@ from validate.statistics.accuracy import row_medians
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
-from validate.study.design import time_after_dose
-from validate.study.memo import once
+from validate.study.data_sets import DataSets
 from validate.study.quantities import shrinkage_notes
 from validate.suite.schema import StrataName
 from validate.wording import count, sentence
@@ -85,25 +84,25 @@ def _biases(case: Case, cell: Cell, rows: Mask, simulations: int) -> dict[str, F
     found = censoring(case, cell.analyte)
     if not rows.any():
         raise ComputationError("No prediction is above zero. If DV is a logarithm, declare log_scale = true.")
-    observed = np.where(found.censored, found.limit, case.column("DV"))[rows]
-    values = np.maximum(np.column_stack([observed, case.simulated(simulations, rows)]), found.limit[rows, None])
-    if not np.ptp(values[:, 1:], axis=1).any():
+    limit, observed = found.limit[rows], np.where(found.censored, found.limit, case.column("DV"))
+    lowest, highest = np.maximum(case.simulated_range(simulations, rows), limit)
+    if not (lowest < highest).any():
         raise ComputationError("The simulations do not vary. This check needs a model with random effects.")
     predicted = case.concentrations(case.predictions()[rows], rows)
-    ratios = np.ascontiguousarray(case.concentrations(values, rows).T / predicted)
-    parts = [np.ones(len(predicted), bool), *_outer_thirds(predicted), *_outer_thirds(_after_dose(case)[rows])]
-    medians = (row_medians(ratios.compress(part, axis=1)).clip(LEAST_RATIO) for part in parts)
-    return {name: 100 * (np.median(median) / median - 1) for name, median in zip(PARTS, medians, strict=True)}
+    parts = [np.ones(len(predicted), bool), *_outer_thirds(predicted), *_outer_thirds(case.time_after_dose[rows])]
+
+    def medians(values: Floats) -> dict[str, Floats]:
+        ratios = case.concentrations(np.maximum(values, limit).T, rows).T / predicted
+        found = (row_medians(ratios.compress(part, axis=1)).clip(LEAST_RATIO) for part in parts)
+        return dict(zip(PARTS, found, strict=True))
+
+    replicated = DataSets.of(case, simulations, rows, observed).each(medians)
+    return {name: 100 * (np.median(median) / median - 1) for name, median in replicated.items()}
 
 
 def _outer_thirds(values: Floats) -> tuple[Mask, Mask]:
     low, high = np.quantile(values, [1 / 3, 2 / 3])
     return values <= low, values >= high
-
-
-@once
-def _after_dose(case: Case) -> Floats:
-    return time_after_dose(case.data)
 
 
 def _listing(case: Case, rows: Mask) -> Table:

@@ -14,8 +14,17 @@ from validate.checks.base import P_GLOBAL
 from validate.results.figures import Axis, Band, Figure, Guide, Panel, Points, histogram
 from validate.results.tables import Table
 from validate.statistics import classic
-from validate.statistics.blocks import blocks
-from validate.statistics.npde import Decorrelation, exchangeable_npde, impute, npd, npde
+from validate.statistics.blocks import in_blocks, over_data_sets
+from validate.statistics.npde import (
+    Decorrelation,
+    Ranks,
+    exchangeable_ranks,
+    impute,
+    normal_scores,
+    npd,
+    npde,
+    rank_type,
+)
 from validate.study.analytes import Analyte
 from validate.study.case import Case
 from validate.study.cell import Cell
@@ -32,7 +41,7 @@ class _Errors:
     mean: Floats  # of the simulations
     npd: Floats
     npde: Floats
-    exchangeable: Floats
+    ranks: Ranks  # a row for the data, then one for each replicate
 
 
 @register
@@ -87,7 +96,8 @@ class Npde(SimulationCheck):
         sample = errors.npde[chosen]
         if len(sample) < 3:
             raise ComputationError("NPDE need at least 3 observations whose simulations vary.")
-        replicated, ordered = _in_each_data_set(errors.exchangeable, chosen)
+        replicated = _in_each_data_set(errors.ranks, chosen, case.study.threads)
+        ordered = replicated.pop("ordered")
         constant = cell.n_observations - len(sample)
         whole, tests = cell.stratum is None, classic_tests(sample)
         return Measurement(
@@ -107,17 +117,19 @@ class Npde(SimulationCheck):
         )
 
 
-def _in_each_data_set(exchangeable: Floats, chosen: Mask) -> tuple[dict[str, Floats], Floats]:
-    """The statistics of the chosen scores, and those of their order statistics that the figure shows."""
-    shown, statistics, ordered = _normal_quantiles(int(chosen.sum()))[1], [], []
-    for data_sets in blocks(np.arange(len(exchangeable)), len(chosen)):
-        scores = exchangeable[data_sets].compress(chosen, axis=1)
+def _in_each_data_set(ranks: Ranks, chosen: Mask, threads: int | None) -> dict[str, Floats]:
+    """The statistics of the chosen scores, and as "ordered" those of their order statistics that the figure shows."""
+    size = int(chosen.sum())
+    by_rank, shown = normal_scores(len(ranks)), _normal_quantiles(size)[1]
+
+    def statistics(data_sets: slice) -> dict[str, Floats]:
+        scores = by_rank.take(ranks[data_sets].compress(chosen, axis=1))
         scores.sort()
         variances = scores.var(axis=1, ddof=1)
         w = np.nan_to_num(classic.shapiro_wilk_of_sorted(scores, variances), posinf=0)  # equal scores have no W
-        statistics.append([scores.mean(axis=1), variances, 1 - w])
-        ordered.append(scores[:, shown])
-    return dict(zip(("mean", "variance", "non_normality"), np.hstack(statistics), strict=True)), np.vstack(ordered)
+        return {"mean": scores.mean(axis=1), "variance": variances, "non_normality": 1 - w, "ordered": scores.T[shown]}
+
+    return over_data_sets(statistics, len(ranks), size, threads)
 
 
 def _normal_quantiles(size: int) -> tuple[Floats, Ints]:
@@ -138,24 +150,28 @@ def classic_tests(sample: Floats) -> dict[str, float]:
 
 @once
 def _errors(case: Case, analyte: Analyte, simulations: int, method: Decorrelation) -> _Errors:
-    found = censoring(case, analyte)
-    simulated = case.simulated(simulations, analyte.rows)
-    rows = analyte.rows.copy()
-    rows[rows] = varies = np.ptp(simulated, axis=1) > 0  # not so before the first dose, if the error is proportional
+    found, rows = censoring(case, analyte), analyte.rows.copy()
+    lowest, highest = case.simulated_range(simulations, rows)
+    rows[analyte.rows] = lowest < highest  # not so before the first dose, if the error is proportional
     if not rows.any():
         raise ComputationError("The simulations do not vary. NPDE need a model with random effects.")
-    observed, subjects, kept = case.column("DV")[rows], case.subject[rows], np.flatnonzero(varies)
+    observed, subjects, kept = case.column("DV")[rows], case.subject[rows], np.flatnonzero(rows)
     censored, limit, generator = found.censored[rows], found.limit[rows], case.generator("censored", analyte.name)
-    plain, decorrelated = np.empty((2, len(kept)))
-    exchangeable: Floats = np.empty((simulations + 1, len(kept)), np.float32)
-    for part in blocks(subjects, simulations):
+    simulated, (mean, plain, decorrelated) = case.simulation(simulations).dv, np.empty((3, len(kept)))
+    ranks = np.empty((simulations + 1, len(kept)), rank_type(simulations + 1))
+
+    def fill(part: slice) -> None:
         values = simulated[kept[part]]
+        mean[part] = values.mean(axis=1)
         if np.isfinite(limit[part]).any():
             observed[part], values = impute(observed[part], values, censored[part], limit[part], generator)
         plain[part] = npd(observed[part], values)
         decorrelated[part] = npde(observed[part], values, subjects[part], method)
-        exchangeable[:, part] = exchangeable_npde(observed[part], values, subjects[part], method)
-    return _Errors(rows, censored, observed, simulated.mean(axis=1)[kept], plain, decorrelated, exchangeable)
+        ranks[:, part] = exchangeable_ranks(observed[part], values, subjects[part], method).T
+
+    draws = np.isfinite(limit).any()  # from one stream, so the blocks must come in order
+    in_blocks(fill, subjects, simulations, 1 if draws else case.study.threads)
+    return _Errors(rows, censored, observed, mean, plain, decorrelated, ranks)
 
 
 def _listing(case: Case, errors: _Errors) -> Table:
@@ -185,7 +201,7 @@ def _figure(case: Case, cell: Cell, errors: _Errors, chosen: Mask, ordered: Floa
     )
     if cell.stratum is None:
         panels += [
-            _quantile_panel(sample, ordered[1:]),
+            _quantile_panel(sample, ordered[:, 1:]),
             course(Axis(label="Time"), times, "NPD", errors.npd[chosen]),
             by_value("Observation", errors.observed),
         ]
@@ -201,9 +217,9 @@ def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:
 
 
 def _quantile_panel(sample: Floats, ordered: Floats) -> Panel:
-    """`ordered` has each replicate's NPDE at the quantiles that are shown."""
+    """`ordered` has a row of the replicates' NPDE at each quantile that is shown."""
     quantiles, shown = _normal_quantiles(len(sample))
-    low, high = np.quantile(ordered, [0.025, 0.975], axis=0)
+    low, high = np.quantile(ordered, [0.025, 0.975], axis=1)
     band = Band(x=quantiles[shown], low=low, high=high, label="95% of simulations")
     points = Points(x=quantiles, y=np.sort(sample))
     return Panel(x=Axis(label="Normal quantile"), y=Axis(label="NPDE"), layers=[band, points, Guide()])

@@ -1,5 +1,6 @@
 """Whether the covariate model predicts each subject's own parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -68,11 +69,14 @@ class ParameterError(Check):
 
     def cells(self, case: Case) -> list[Cell]:
         """A parameter takes the place of the analyte, so that each gets its own verdicts."""
-        names, cells = self.parameters or default_parameters(case), case.subject_cells(self.by)
+        names, cells = self._names(case), case.subject_cells(self.by)
         for text in filter(None, [*names, self.covariate]):
             quantity(case, text)
         named = [replace(cell, analyte=replace(cell.analyte, name=name)) for name in names for cell in cells]
         return named or cells
+
+    def _names(self, case: Case) -> tuple[str, ...]:
+        return tuple(self.parameters or default_parameters(case))
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
         found = subject_values(case, cell)
@@ -85,7 +89,7 @@ class ParameterError(Check):
         whole, replicated = cell.stratum is None, {}
         notes = shrinkage_notes(case.fit(), found.expression)
         try:
-            simulated = _simulated_errors(case, found.name, self.simulations)[:, cell.subjects]
+            simulated = _simulated_errors(case, self._names(case), self.simulations)[found.name][:, cell.subjects]
         except PkError as error:
             notes.append(f"What a true model would give is unknown. {sentence(error)}")
             if not (self.fail or self.warn):
@@ -162,15 +166,15 @@ def subject_values(case: Case, cell: Cell) -> SubjectValues:
     return SubjectValues(case, cell, name, quantity(case, name), population, individual)
 
 
-def _values(case: Case, fit: pkcore.Fit, name: str) -> Floats:
-    """A row of population values, and one of individual values."""
-    expression = quantity(case, name)
-    return np.array([per_subject(fit, expression, individual, case.study.threads) for individual in (False, True)])
+def _values(case: Case, fit: pkcore.Fit, names: Sequence[str]) -> Floats:
+    """Population and individual values x names x subjects."""
+    expressions = [quantity(case, name) for name in names]
+    return np.array([per_subject(fit, expressions, individual, case.study.threads) for individual in (False, True)])
 
 
 @once
 def _observed_values(case: Case, name: str) -> Floats:
-    return _values(case, case.fit(), name)
+    return _values(case, case.fit(), [name])[:, 0]
 
 
 @once
@@ -182,10 +186,10 @@ def _simulated_fits(case: Case, simulations: int) -> list[pkcore.Fit]:
 
 
 @once
-def _simulated_errors(case: Case, name: str, simulations: int) -> Floats:
+def _simulated_errors(case: Case, names: tuple[str, ...], simulations: int) -> dict[str, Floats]:
     """Replicates x subjects."""
-    population, individual = np.hstack([_values(case, fit, name) for fit in _simulated_fits(case, simulations)])
-    return percent_errors(population, individual).reshape(simulations, -1)
+    values = np.concatenate([_values(case, fit, names) for fit in _simulated_fits(case, simulations)], axis=-1)
+    return dict(zip(names, percent_errors(*values).reshape(len(names), simulations, -1), strict=True))
 
 
 def _summary(metrics: dict[str, float], subjects: int) -> Table:

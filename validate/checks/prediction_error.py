@@ -14,10 +14,11 @@ from validate.checks._references import RALPH, SHEINER_BEAL
 from validate.checks.base import P_GLOBAL
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
 from validate.results.tables import Table
-from validate.statistics.accuracy import accuracy, mean_interval, percent_errors, rmse_interval, subject_means
+from validate.statistics.accuracy import accuracy, mean_interval, moments, percent_errors, rmse_interval, subject_means
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
+from validate.study.data_sets import DataSets
 from validate.study.forecasting import forecasts
 from validate.wording import count
 
@@ -89,8 +90,8 @@ class PredictionError(SimulationCheck):
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
         case.require_continuous(cell.analyte)
-        errors = _Errors.of(case, cell, self.simulations)
-        replicated = _replicated(errors)
+        errors = _Errors.of(case, cell)
+        replicated = _replicated(errors, self.simulations)
         intervals = _intervals(errors)
         metrics = {name: values[0] for name, values in replicated.items()} | intervals
         metrics["rmse_absolute"] = rmse_interval(errors.predicted - errors.observed).value
@@ -136,20 +137,24 @@ class _Errors:
     rows: Mask
     observed: Floats
     predicted: Floats
-    percent: Floats  # a row for the data, then one for each replicate, with NaN where that is not above zero
+    percent: Floats
     by_subject: Floats  # the same, averaged within each subject
 
     @classmethod
-    def of(cls, case: Case, cell: Cell, simulations: int) -> "_Errors":
+    def of(cls, case: Case, cell: Cell) -> "_Errors":
         rows = cell.rows & ((case.column("DV") > 0) | case.log_scale())
         if not rows.any():
             raise ComputationError("No observation is above zero. If DV is a logarithm, declare log_scale = true.")
-        values = np.column_stack([case.column("DV")[rows], case.simulated(simulations, rows)])
-        values = np.ascontiguousarray(case.concentrations(values, rows).T)
-        values[values <= 0] = np.nan
-        predicted = case.concentrations(case.predictions()[rows], rows)
-        percent = percent_errors(predicted, values)
-        return cls(case, rows, values[0], predicted, percent, subject_means(percent, case.subject[rows]))
+        observed, predicted = (case.concentrations(dv[rows], rows) for dv in (case.column("DV"), case.predictions()))
+        percent = _percent(predicted, observed)
+        return cls(case, rows, observed, predicted, percent, subject_means(percent[None], case.subject[rows])[0])
+
+
+def _percent(predicted: Floats, values: Floats) -> Floats:
+    """NaN where a value is not above zero."""
+    percent = percent_errors(predicted, values)
+    percent[values <= 0] = np.nan
+    return percent
 
 
 def _below_limit(case: Case, cell: Cell) -> list[str]:
@@ -158,20 +163,27 @@ def _below_limit(case: Case, cell: Cell) -> list[str]:
     return [f"Below the limit of quantification: {count(found, 'observation')}. {caveat}"] if found else []
 
 
-def _replicated(errors: _Errors) -> dict[str, Floats]:
-    found, subjects = accuracy(errors.percent), accuracy(errors.by_subject)
-    capped = np.nanmean(np.minimum(errors.percent, TENFOLD), axis=1)
+def _replicated(errors: _Errors, simulations: int) -> dict[str, Floats]:
+    case, rows, subjects = errors.case, errors.rows, errors.case.subject[errors.rows]
+
+    def statistics(values: Floats) -> dict[str, Floats]:
+        percent = _percent(errors.predicted, case.concentrations(values.T, rows).T)
+        return accuracy(percent) | {
+            **{f"subject_{name}": found for name, found in moments(subject_means(percent, subjects)).items()},
+            "capped": moments(np.minimum(percent, TENFOLD))["mpe"],
+        }
+
+    found = DataSets.of(case, simulations, rows, case.column("DV")).each(statistics)
+    capped = found.pop("capped")
     return found | {
         "bias": percent_errors(100 + found["mdpe"], 100 + np.nanmedian(found["mdpe"])),
         "mpe_excess": capped - np.nanmedian(capped),
         "mape_excess": found["mape"] - np.nanmedian(found["mape"]),
-        "subject_mpe": subjects["mpe"],
-        "subject_rmse": subjects["rmse"],
     }
 
 
 def _intervals(errors: _Errors) -> dict[str, float]:
-    percent, means, subjects = errors.percent[0], errors.by_subject[0], errors.case.subject[errors.rows]
+    percent, means, subjects = errors.percent, errors.by_subject, errors.case.subject[errors.rows]
     return {
         **mean_interval(percent, subjects).named("mpe"),
         **rmse_interval(percent, subjects).named("rmse"),
@@ -190,9 +202,9 @@ def _interval_table(intervals: dict[str, float]) -> Table:
 
 def _listings(errors: _Errors) -> list[Table]:
     case = errors.case
-    results = {"observed": errors.observed, "predicted": errors.predicted, "error (%)": errors.percent[0]}
+    results = {"observed": errors.observed, "predicted": errors.predicted, "error (%)": errors.percent}
     subjects, counts = np.unique(case.subject[errors.rows], return_counts=True)
-    means = {"ID": map(case.data.label, subjects), "observations": counts, "mean error (%)": errors.by_subject[0]}
+    means = {"ID": map(case.data.label, subjects), "observations": counts, "mean error (%)": errors.by_subject}
     return [
         Table.of("observations", "Each observation, as a concentration.", case.identify(errors.rows) | results, True),
         Table.of("subjects", "Each subject's mean error.", means, listing=True),
@@ -212,11 +224,11 @@ def _figure(errors: _Errors, cell: Cell) -> Figure:
             ],
         ),
         agreement(prediction, predicted, cell.analyte.labelled("Observation"), observed),
-        Panel(x=Axis(label="Time"), y=error, layers=[Points(x=time, y=errors.percent[0]), Guide(y=0)]),
+        Panel(x=Axis(label="Time"), y=error, layers=[Points(x=time, y=errors.percent), Guide(y=0)]),
         Panel(
             x=Axis.spanning(prediction, predicted),
             y=error,
-            layers=[Points(x=predicted, y=errors.percent[0]), Guide(y=0)],
+            layers=[Points(x=predicted, y=errors.percent), Guide(y=0)],
         ),
     ]
     return Figure(name="errors", caption="Observations and population predictions, and the errors.", panels=panels)

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator
 
-from pkcore.arrays import Floats, Ints, Mask
+from pkcore.arrays import Floats, Ints
 from pkcore.errors import ComputationError, InputError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._references import BERGSTRAND
@@ -15,12 +15,12 @@ from validate.checks.base import P_GLOBAL
 from validate.results.figures import Axis, Band, Figure, Layer, Line, Panel, Points
 from validate.results.tables import Table
 from validate.statistics import binning, vpc
-from validate.statistics.blocks import blocks
+from validate.statistics.blocks import in_blocks
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
 from validate.study.conditions import expression_values
-from validate.study.design import time_after_dose
+from validate.study.data_sets import DataSets
 from validate.study.memo import once
 from validate.suite.schema import Text
 from validate.wording import count
@@ -111,8 +111,7 @@ class Vpc(SimulationCheck):
             raise ComputationError(f"No observation lies in a bin: {self.x} is {min(sample.x):g} to {max(sample.x):g}.")
         replicated, worst = _statistics(bins, sample)
         widths = sorted({*NPC_INTERVALS, self.interval})
-        parts = blocks(np.arange(len(sample.x)), self.simulations)
-        below, above = vpc.coverage((np.maximum(sample.values(p), sample.limit[p, None]) for p in parts), widths)
+        below, above = sample.coverage(widths)
         replicated |= {"npc_below": below[widths.index(self.interval)], "npc_above": above[widths.index(self.interval)]}
         left_out = len(sample.x) - sum(len(part.x) for part in bins)
         return Measurement(
@@ -143,7 +142,7 @@ class Vpc(SimulationCheck):
 @once
 def _independent(case: Case, text: str) -> Floats:
     if text.upper() == "TAD" and "TAD" not in case.data.columns:
-        return time_after_dose(case.data)
+        return case.time_after_dose
     values = expression_values(text, case.data)
     if not np.isfinite(values).all():
         raise InputError(f"x = {text} is not a number for every observation.")
@@ -157,8 +156,7 @@ class _Sample:
     """A cell's observations, on the scale of DV."""
 
     x: Floats
-    observed: Floats  # -inf if censored
-    simulated: Floats
+    data_sets: DataSets  # an observation is -inf if censored
     predictions: Floats
     limit: Floats
     logged: bool
@@ -166,15 +164,19 @@ class _Sample:
     @classmethod
     def of(cls, case: Case, cell: Cell, x: str, simulations: int) -> "_Sample":
         rows, found = cell.rows, censoring(case, cell.analyte)
-        observed = np.where(found.censored, -np.inf, case.column("DV"))[rows]
-        simulated, logged = case.simulated(simulations, rows), bool(case.log_scale()[rows].all())
-        return cls(
-            _independent(case, x)[rows], observed, simulated, case.predictions()[rows], found.limit[rows], logged
-        )
+        data_sets = DataSets.of(case, simulations, rows, np.where(found.censored, -np.inf, case.column("DV")))
+        logged = bool(case.log_scale()[rows].all())
+        return cls(_independent(case, x)[rows], data_sets, case.predictions()[rows], found.limit[rows], logged)
 
-    def values(self, rows: Ints | slice) -> Floats:
-        """Each observation, and then its replicates."""
-        return np.column_stack([self.observed[rows], self.simulated[rows]])
+    def coverage(self, widths: list[float]) -> Floats:
+        """The percentage of each data set below, and above, each central interval."""
+        sets = self.data_sets
+
+        def outside(part: slice) -> Ints:
+            return vpc.outside(np.maximum(sets.by_observation(part), self.limit[part, None]), widths)
+
+        counts = in_blocks(outside, sets.rows, sets.table.shape[1], sets.threads)
+        return np.asarray(100 * (np.sum(counts, axis=0) / len(self.x)))
 
     @property
     def has_limit(self) -> bool:
@@ -194,17 +196,31 @@ class _Bin:
 
     @classmethod
     def of(cls, sample: _Sample, rows: Ints, edges: tuple[float, float], check: Vpc) -> "_Bin":
-        values, limit = sample.values(rows), sample.limit[rows]
-        below: Mask = values < limit[:, None]
-        if check.prediction_corrected:
-            values = vpc.prediction_corrected(np.where(below, np.nan, values), sample.predictions[rows], sample.logged)
-        judged = percentiles = vpc.percentiles(values, check.levels)
-        if below.any() and not check.prediction_corrected:
-            judged = np.maximum(vpc.percentiles(np.where(below, -np.inf, values), check.levels), limit.max())
+        data_sets, limit, predictions = sample.data_sets.part(rows), sample.limit[rows], sample.predictions[rows]
+        has_limit = np.isfinite(limit).any()
+
+        def corrected(values: Floats) -> Floats:
+            values = np.where(values < limit[:, None], np.nan, values) if has_limit else values
+            return (
+                vpc.prediction_corrected(values, predictions, sample.logged) if check.prediction_corrected else values
+            )
+
+        def statistics(block: Floats) -> dict[str, Floats]:
+            values, below = block.T, (block < limit).T
+            found = {"blq": 100 * below.mean(axis=0) if has_limit else np.zeros(len(block))}
+            if check.prediction_corrected:
+                return found | {"percentiles": vpc.percentiles(corrected(values), check.levels)}
+            floored = {"floored": vpc.percentiles(np.where(below, -np.inf, values), check.levels)} if has_limit else {}
+            return found | floored | {"percentiles": vpc.percentiles(values, check.levels)}
+
+        found = data_sets.each(statistics)
+        judged = percentiles = found["percentiles"]
+        if "floored" in found and found["blq"].any():
+            judged = np.maximum(found["floored"], limit.max())
             percentiles[percentiles[:, 0] < limit.max(), 0] = np.nan
-        tables = np.where(below[:, 0], np.nan, values[:, 0]), percentiles, judged
+        tables = corrected(data_sets.observed[:, None])[:, 0], percentiles, judged
         shown, percentiles, judged = (np.exp(table) if sample.logged else table for table in tables)
-        return cls(edges, sample.x[rows], shown, percentiles, judged, 100 * below.mean(axis=0))
+        return cls(edges, sample.x[rows], shown, percentiles, judged, found["blq"])
 
 
 def _statistics(bins: list[_Bin], sample: _Sample) -> tuple[dict[str, Floats], dict[str, float]]:

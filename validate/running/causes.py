@@ -12,12 +12,14 @@ import numpy as np
 from scipy import special
 
 from pkcore.arrays import Floats, Ints, Mask
+from validate.statistics.blocks import in_blocks
 from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.analytes import Analyte
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
-from validate.study.design import subject_traits, time_after_dose
+from validate.study.data_sets import DataSets
+from validate.study.design import subject_traits
 from validate.study.memo import once
 from validate.wording import number
 
@@ -38,7 +40,8 @@ class _Finding:
 def likely_cause(case: Case, cell: Cell, simulations: int, cells: tuple[Cell, ...]) -> str | None:
     """`cells` are all those of the check."""
     parts = [other for other in cells if other.analyte is cell.analyte and other.stratum and not cell.stratum]
-    values, scores = (table[cell.rows[cell.analyte.rows]] for table in _ranked(case, cell.analyte, simulations))
+    rows = cell.rows[cell.analyte.rows] if cell.stratum else slice(None)
+    values, scores = (table[rows] for table in _ranked(case, cell.analyte, simulations))
     subjects = case.subject[cell.rows]
     places = [(f"in stratum {part.stratum}", part.rows[cell.rows]) for part in parts] + list(_ranges(case, cell.rows))
     places = [place for place in places if _divides(subjects, place[1])]
@@ -54,15 +57,17 @@ def likely_cause(case: Case, cell: Cell, simulations: int, cells: tuple[Cell, ..
 def _ranked(case: Case, analyte: Analyte, simulations: int) -> tuple[Floats, Floats]:
     """The concentrations in the data and in each replicate, and the normal scores of their ranks."""
     found = censoring(case, analyte)
-    observed = np.where(found.censored, found.limit, case.column("DV"))[analyte.rows]
-    replicates = max(LEAST_REPLICATES, MOST_RANKED // len(observed))
-    values = np.column_stack([observed, case.simulated(simulations, analyte.rows)[:, :replicates]])
+    data_sets = DataSets.of(case, simulations, analyte.rows, np.where(found.censored, found.limit, case.column("DV")))
+    values = data_sets.by_observation(replicates=max(LEAST_REPLICATES, MOST_RANKED // len(data_sets.rows)))
     values = np.maximum(values, found.limit[analyte.rows, None])
     size = values.shape[1]
     shuffled = case.generator("ties").permutation(size)  # or the observed data would come first among equals
-    scores = np.empty_like(values)
-    ranks = shuffled[np.argsort(values[:, shuffled])]
-    np.put_along_axis(scores, ranks, special.ndtri((np.arange(size) + 0.5) / size), axis=1)
+    scores, by_rank = np.empty_like(values), special.ndtri((np.arange(size) + 0.5) / size)
+
+    def score(part: slice) -> None:
+        np.put_along_axis(scores[part], shuffled[np.argsort(values[part].take(shuffled, axis=1))], by_rank, axis=1)
+
+    in_blocks(score, np.arange(len(values)), size, case.study.threads)
     scores[np.ptp(values, axis=1) == 0] = 0
     return case.concentrations(values, analyte.rows), scores
 
@@ -73,7 +78,7 @@ def _divides(subjects: Ints, inside: Mask) -> bool:
 
 @once
 def _variables(case: Case) -> dict[str, Floats]:
-    time, after_dose = case.column("TIME"), time_after_dose(case.data)
+    time, after_dose = case.column("TIME"), case.time_after_dose
     repeated = {} if np.allclose(time, after_dose) else {"the time after dose": after_dose}
     return {"TIME": time} | repeated | subject_traits(case.data)
 
@@ -135,7 +140,8 @@ def _spreads(scores: Floats, subjects: Ints) -> dict[str, Floats]:
     means = np.add.reduceat(scores, first) / np.diff(first, append=len(scores))[:, None]
     spreads = {"between subjects": means.var(axis=0)}
     if (repeated := np.diff(subjects) == 0).any():
-        spreads["within subjects (the residual error)"] = np.mean(np.diff(scores, axis=0)[repeated] ** 2, axis=0)
+        steps = np.diff(scores, axis=0)
+        spreads["within subjects (the residual error)"] = repeated @ np.square(steps, out=steps) / repeated.sum()
     return {level: spread + 1e-12 for level, spread in spreads.items()}
 
 

@@ -6,15 +6,17 @@ subject. The observations of a subject are contiguous.
 
 from functools import lru_cache
 from statistics import NormalDist
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError
 
 Decorrelation = Literal["cholesky", "symmetric"]
+Ranks = NDArray[np.unsignedinteger[Any]]  # from 0, and doubled, so that ties can share the mean of theirs
 
 
 def npd(observed: Floats, simulated: Floats) -> Floats:
@@ -29,52 +31,73 @@ def npde(observed: Floats, simulated: Floats, subjects: Ints, method: Decorrelat
     return npd(decorrelated[:, 0], decorrelated[:, 1:])
 
 
-def exchangeable_npde(
+def exchangeable_ranks(
     observed: Floats, simulated: Floats, subjects: Ints, method: Decorrelation = "cholesky"
-) -> Floats:
-    """The NPDE of every data set among all of them: a row for the observed data, then one for each replicate.
+) -> Ranks:
+    """The decorrelated rank of every data set among all of them: a column for the observed data, then each replicate's.
 
     The observed data help to set the mean, covariance and ranks just as a replicate does. Otherwise they alone would
     be judged out of sample, and would look too variable even under the true model.
     """
-    decorrelated = _decorrelate(np.column_stack([observed, simulated]), subjects, method, reference=slice(None))
-    size = decorrelated.shape[1]
-    by_rank = special.ndtri((np.arange(size) + 0.5) / size).astype(np.float32)  # ample for ranks, and quicker
-    scores: Floats = np.empty(decorrelated.shape, np.float32)
-    for values, row_of_scores in zip(decorrelated, scores, strict=True):  # row by row, the work stays in the cache
-        row_of_scores[values.argsort()] = by_rank
-    for row in np.flatnonzero((decorrelated[:, 1:] == decorrelated[:, :1]).any(axis=1)):
-        # A sort settles ties by position, which would single out the observed data.
-        _, position, ties = np.unique(decorrelated[row], return_inverse=True, return_counts=True)
-        scores[row] = special.ndtri((np.cumsum(ties) - ties / 2) / size)[position]
-    return scores.T
+    return _ranks(_decorrelate(np.column_stack([observed, simulated]), subjects, method, reference=slice(None)))
+
+
+def normal_scores(size: int) -> Floats:
+    """For each of the Ranks among this many values. Single precision is ample for ranks, and sorts faster."""
+    scores: Floats = special.ndtri((np.arange(2 * size - 1) / 2 + 0.5) / size).astype(np.float32)
+    return scores
+
+
+def rank_type(size: int) -> np.dtype[Any]:
+    return np.min_scalar_type(2 * size)
+
+
+def _ranks(values: Floats) -> Ranks:
+    """Within each row. A value's last bits give way to its position, as a plain sort is far faster than argsort."""
+    count, size = values.shape
+    last_bits = 2 ** size.bit_length() - 1
+    keys = values.view(np.int64) & ~last_bits
+    tied = (keys[:, 1:] == keys[:, :1]).any(axis=1)
+    keys |= np.arange(size)
+    keys.view(float).sort()
+    keys &= last_bits
+    keys += size * np.arange(count)[:, None]
+    ranks = np.empty(values.shape, rank_type(size))
+    ranks.ravel()[keys] = 2 * np.arange(size, dtype=ranks.dtype)
+    for row in np.flatnonzero(tied):  # the sort settles ties by position, which would single out the observed data
+        _, position, ties = np.unique(values[row], return_inverse=True, return_counts=True)
+        ranks[row] = (2 * np.cumsum(ties) - ties - 1)[position]
+    return ranks
 
 
 def _decorrelate(values: Floats, subjects: Ints, method: Decorrelation, reference: slice) -> Floats:
-    """Whitens `values` in place, subject by subject, by the moments of its `reference` columns."""
+    """Whitens `values` in place by the moments of its `reference` columns, all subjects of one size at once."""
     values -= values[:, reference].mean(axis=1, keepdims=True)
-    for block in np.split(values, np.flatnonzero(np.diff(subjects)) + 1):
-        sample = block[:, reference]
-        if len(block) >= sample.shape[1] - 1:
-            raise ComputationError(f"A subject has {len(block)} observations, so NPDE need far more simulations.")
-        block[:] = _inverse_root(sample @ sample.T / (sample.shape[1] - 1), method) @ block
+    _, firsts, sizes = np.unique(subjects, return_index=True, return_counts=True)
+    if sizes.max() >= (freedom := values[:, reference].shape[1] - 1):
+        raise ComputationError(f"A subject has {freedom} observations or more, so NPDE need far more simulations.")
+    for size in set(sizes.tolist()):
+        rows = firsts[sizes == size, None] + np.arange(size)
+        block = values[rows]
+        sample = block[:, :, reference]
+        values[rows] = _inverse_roots(sample @ sample.mT / freedom, method) @ block
     return values
 
 
-def _inverse_root(covariance: Floats, method: Decorrelation) -> Floats:
+def _inverse_roots(covariances: Floats, method: Decorrelation) -> Floats:
     try:
-        root = np.linalg.cholesky(covariance)
+        roots = np.linalg.cholesky(covariances)
     except np.linalg.LinAlgError:
-        root = np.zeros_like(covariance)
-    if not (root.diagonal() ** 2 > 1e-13 * covariance.diagonal()).all():
+        roots = np.zeros_like(covariances)
+    if not (np.linalg.diagonal(roots) ** 2 > 1e-13 * np.linalg.diagonal(covariances)).all():
         raise ComputationError(
             "A subject's simulated observations determine each other, so they cannot be decorrelated. "
             "Check that the model has a residual error."
         )
     if method == "cholesky":
-        return np.asarray(np.linalg.inv(root), float)
-    vectors, deviations, _ = np.linalg.svd(root)
-    return np.asarray(vectors / deviations @ vectors.T, float)
+        return np.asarray(np.linalg.inv(roots), float)
+    vectors, deviations, _ = np.linalg.svd(roots)
+    return np.asarray(vectors / deviations[:, None] @ vectors.mT, float)
 
 
 @lru_cache(maxsize=8)
@@ -96,5 +119,5 @@ def impute(
     for row in np.flatnonzero(below.any(axis=1)):
         simulated[row, below[row]] = pool = generator.permutation(simulated[row, below[row]])
         if censored[row]:
-            observed[row] = np.quantile(pool, generator.random())
+            observed[row] = np.interp(generator.random() * (len(pool) - 1), np.arange(len(pool)), np.sort(pool))
     return observed, simulated

@@ -3,11 +3,11 @@
 `values` has a row for each observation: what was observed, and then its value in each replicate.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from pkcore.arrays import Floats
+from pkcore.arrays import Floats, Ints
 from validate.statistics.calibration import SIGNIFICANCE
 
 
@@ -15,7 +15,9 @@ def percentiles(values: Floats, levels: Sequence[float]) -> Floats:
     """Of each column, without its NaN: the usual median, and otherwise the value of the nearest rank."""
     ordered = values.T.copy()
     ordered.sort()
-    last = np.count_nonzero(~np.isnan(ordered), axis=1) - 1
+    last = np.full(len(ordered), len(values) - 1)
+    gaps = np.isnan(ordered[:, -1])  # NaN sorts last
+    last[gaps] -= np.isnan(ordered[gaps]).sum(axis=1)
     columns = np.arange(len(ordered))
     rows = []
     for level in levels:
@@ -38,16 +40,11 @@ def prediction_corrected(values: Floats, predictions: Floats, logged: bool) -> F
     return values * factor[:, None]
 
 
-def coverage(blocks: Iterable[Floats], intervals: Sequence[float]) -> tuple[Floats, Floats]:
-    """The percentage of each data set below, and above, each central interval of the observations' own simulations."""
+def outside(values: Floats, intervals: Sequence[float]) -> Ints:
+    """How many of each data set's values are below, and above, each central interval of their own simulations."""
     levels = [50 + side * width / 2 for side in (-1, 1) for width in intervals]
-    counts, rows = [], 0
-    for values in blocks:
-        lower, upper = np.split(percentiles(values[:, 1:].T, levels)[:, :, None], 2)
-        counts.append([(values < lower).sum(axis=1), (values > upper).sum(axis=1)])
-        rows += len(values)
-    below, above = 100 * (np.sum(counts, axis=0) / rows)
-    return below, above
+    lower, upper = np.split(percentiles(values[:, 1:].T, levels)[:, :, None], 2)
+    return np.array([side.sum(axis=1, dtype=np.int32) for side in (values < lower, values > upper)])
 
 
 def departures(statistics: Floats) -> Floats:

@@ -18,6 +18,7 @@ from validate.progress import Update
 from validate.study.analytes import Analyte, declared_analytes, seen_analytes
 from validate.study.cell import Cell
 from validate.study.censoring import uncensored
+from validate.study.design import time_after_dose
 from validate.study.memo import once
 from validate.study.strata import Strata, cross, divide
 from validate.suite.schema import INTERNAL, AnalyteSettings
@@ -69,6 +70,10 @@ class Case:
     @cached_property
     def subject(self) -> Ints:
         return self.data.subject[self.data.observed]
+
+    @cached_property
+    def time_after_dose(self) -> Floats:
+        return time_after_dose(self.data)
 
     @once
     def analytes(self) -> list[Analyte]:
@@ -191,15 +196,26 @@ class Case:
 
     def simulated(self, replicates: int, rows: Mask) -> Floats:
         """A row of replicates of DV for each of these observations."""
+        self.simulated_range(replicates, rows)
         values = self.simulation(replicates).dv[slice(None) if rows.all() else rows]  # all of it is too large to copy
         values.flags.writeable = False
-        if not (finite := np.isfinite(values.sum(axis=1))).all():
+        return values
+
+    def simulated_range(self, replicates: int, rows: Mask) -> Floats:
+        """A row of the lowest values of these observations, and one of the highest. Raises unless all are numbers."""
+        ends = self._simulated_range(replicates)[:, rows]
+        if not (finite := np.isfinite(ends).all(axis=0)).all():
             line = self.data.lines[self.data.observed][rows][finite.argmin()]
             raise ComputationError(
                 f"The model simulates values that are not numbers, first for line {line} of {self.data.source}. "
                 "Check that its parameters stay in range for these covariates and for any eta."
             )
-        return values
+        return ends
+
+    @once
+    def _simulated_range(self, replicates: int) -> Floats:
+        values = self.simulation(replicates).dv
+        return np.array([values.min(axis=1), values.max(axis=1)])
 
     @once
     def log_scale(self) -> Mask:

@@ -33,7 +33,7 @@ class Folds:
 
     def parameter(self, expression: Expr, bayesian: bool) -> Floats:
         """Its population value, or its MAP estimate, from the estimates that the subject had no part in."""
-        return self._by_subject([per_subject(fit, expression, bayesian, self.threads) for fit in self.held_out])
+        return self._by_subject([per_subject(fit, [expression], bayesian, self.threads)[0] for fit in self.held_out])
 
     def training_errors(self) -> Floats:
         """A row of standard errors for each training set."""

@@ -1,6 +1,6 @@
 """Parameters of single subjects, such as a clearance: variables of the model, or expressions of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from pkcore.arrays import Floats, Ints
 from pkcore.errors import InputError
 from pkcore.model import graph
 from pkcore.model.graph import Expr, leaves
+from pkcore.simulation.prediction import tabulate
 from validate.study.case import Case
 from validate.wording import number, suggestion
 
@@ -29,18 +30,18 @@ def quantity(case: Case, text: str) -> Expr:
     return pkcore.parse_expression(text, resolve)
 
 
-def per_subject(fit: pkcore.Fit, expression: Expr, individual: bool, threads: int | None) -> Floats:
-    """Each subject's MAP estimate, or else its population value. In a mixture, both are in the subject's class."""
-    etas, columns = fit.etas if individual else None, {"value": expression}
-    found = pkcore.predict(fit.model, fit.data, columns, etas=etas, subpopulation=fit.subpopulation, threads=threads)
-    return found["value"][first_observations(fit.data)]
+def per_subject(fit: pkcore.Fit, expressions: Sequence[Expr], individual: bool, threads: int | None) -> Floats:
+    """Of each expression, each subject's MAP estimate or else its population value, in its class of any mixture."""
+    etas, records = fit.etas if individual else None, np.zeros(fit.data.n_records, bool)
+    records[first_observations(fit.data)] = True
+    return tabulate(fit.model, fit.data, expressions, records, etas, fit.subpopulation, threads)
 
 
 def first_observations(data: pkcore.Dataset) -> Ints:
     """The record on which each subject's parameters are read: its first observation, or else its first record."""
     records, observed = data.starts[:-1].copy(), np.flatnonzero(data.observed)
-    subjects, first = np.unique(data.subject[observed], return_index=True)
-    records[subjects] = observed[first]
+    first = observed[np.diff(data.subject[observed], prepend=-1) > 0]
+    records[data.subject[first]] = first
     return records
 
 

@@ -26,3 +26,9 @@ def test_repeating_a_subjects_value_adds_no_confidence():
 def test_medians_ignore_what_is_missing(values):
     values[:, 0] = 1
     assert row_medians(values) == pytest.approx(np.nanmedian(values, axis=1))
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 50, 51])
+def test_medians_of_whole_rows(size):
+    values = np.random.default_rng(size).normal(size=(20, size))
+    np.testing.assert_array_equal(row_medians(values), np.median(values, axis=1))

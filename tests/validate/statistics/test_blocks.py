@@ -7,6 +7,7 @@ from validate.running import run_suite
 from validate.statistics import blocks
 
 MODEL = Path(__file__).parents[3] / "data/phenobarbital/model.ctl"
+KINDS = "npde", "vpc", "prediction_error", "goodness_of_fit"
 
 
 def test_blocks_cover_every_row_and_divide_no_group():
@@ -14,11 +15,13 @@ def test_blocks_cover_every_row_and_divide_no_group():
     assert found == [slice(0, 4), slice(4, 6), slice(6, 7)]
 
 
-def test_no_result_depends_on_the_size_of_the_blocks(tmp_path, monkeypatch):
-    checks = "".join(f'[[check]]\nkind = "{kind}"\nsimulations = 100\n' for kind in ("npde", "vpc"))
-    (suite := tmp_path / "suite.toml").write_text(f"[models.m]\nfile = '{MODEL}'\n[analytes.drug]\nlloq = 15\n{checks}")
+@pytest.mark.parametrize("limit", ["", "lloq = 15"])
+def test_no_result_depends_on_the_size_of_the_blocks(tmp_path, monkeypatch, limit):
+    checks = "".join(f'[[check]]\nkind = "{kind}"\nsimulations = 100\n' for kind in KINDS)
+    checks += '[[check]]\nkind = "vpc"\nsimulations = 100\nprediction_corrected = false\n'
+    (suite := tmp_path / "suite.toml").write_text(f"[models.m]\nfile = '{MODEL}'\n[analytes.drug]\n{limit}\n{checks}")
     at_once = run_suite(suite).checks
     monkeypatch.setattr(blocks, "VALUES_AT_ONCE", 1000)
-    assert at_once[0].metrics["n_censored"] > 0
-    for whole, parts in zip(at_once, run_suite(suite).checks, strict=True):
+    assert (at_once[0].metrics["n_censored"] > 0) == bool(limit)
+    for whole, parts in zip(at_once, run_suite(suite, threads=3).checks, strict=True):
         assert parts.metrics == pytest.approx(whole.metrics)

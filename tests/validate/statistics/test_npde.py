@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from pkcore.errors import ComputationError
 from validate.checks.npde import classic_tests
-from validate.statistics.npde import exchangeable_npde, impute, npd, npde
+from validate.statistics.npde import exchangeable_ranks, impute, normal_scores, npd, npde
 
 SUBJECTS = np.repeat(np.arange(4), [3, 1, 4, 2])
 
@@ -63,13 +63,22 @@ def test_exchangeable_npde_do_not_know_which_data_set_was_observed(seed, method)
     values = correlated(seed)
     order = np.random.default_rng(seed).permutation(values.shape[1])
     shuffled = values[:, order]
-    before = exchangeable_npde(values[:, 0], values[:, 1:], SUBJECTS, method)
-    np.testing.assert_array_equal(exchangeable_npde(shuffled[:, 0], shuffled[:, 1:], SUBJECTS, method), before[order])
+    before = exchangeable_ranks(values[:, 0], values[:, 1:], SUBJECTS, method)
+    after = exchangeable_ranks(shuffled[:, 0], shuffled[:, 1:], SUBJECTS, method)
+    np.testing.assert_array_equal(after, before[:, order])
 
 
 def test_tied_values_share_a_score():
-    scores = exchangeable_npde(np.zeros(1), np.array([[0, 0, 1.0, 2, -1, -2]]), np.zeros(1, int))
-    assert scores[:3, 0].tolist() == [0, 0, 0]
+    ranks = exchangeable_ranks(np.zeros(1), np.array([[0, 0, 1.0, 2, -1, -2]]), np.zeros(1, int))
+    assert normal_scores(7)[ranks[0, :3]].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("size", [50, 127, 128, 129, 1001, 32768, 40_000])  # about the ends of the integer types
+def test_ranks_are_scipys(size):
+    values = np.random.default_rng(size).normal(size=(3, size))
+    values[1] = values[1].round()
+    ranks = exchangeable_ranks(values[:, 0], values[:, 1:], np.arange(3))
+    np.testing.assert_array_equal(ranks / 2 + 1, stats.rankdata(values, axis=1))
 
 
 def test_refuses_what_cannot_be_decorrelated():

@@ -36,7 +36,7 @@ def test_the_numerical_check_is_psns(psn):
     for width in 40, 80, 90, 95:
         rows = [line for line in lines if line[0] == f"{width}% PI"]
         for values, row in zip(bins, rows, strict=True):
-            sides = np.vstack(vpc.coverage(np.array_split(values, 3), [width]))
+            sides = 100 * np.vstack(vpc.outside(values, [width])) / len(values)
             found = np.column_stack([sides[:, 0], vpc.percentiles(sides[:, 1:].T, [2.5, 97.5]).T])
             assert found.ravel() == pytest.approx([float(row[k]) for k in (2, 4, 5, 7, 9, 10)], rel=1e-6)
 
