@@ -1,5 +1,6 @@
 import io
 from itertools import combinations, permutations
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -58,6 +59,12 @@ def test_no_text_is_clipped_or_overlaps(name):
     boxes = {text: text.get_window_extent(renderer).padded(-1) for text in texts}
     assert not [text for text, box in boxes.items() if canvas.bbox.count_contains(box.corners()) < 4]
     assert not [(a, b) for a, b in combinations(texts, 2) if boxes[a].overlaps(boxes[b])]
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_each_figure_is_well_formed_svg(name):
+    assert ElementTree.fromstring(svg := render(FIGURES[name])).tag.endswith("svg")
+    assert b"nan" not in svg
 
 
 def test_a_dense_scatter_stays_small_and_the_same_figure_gives_the_same_file():
