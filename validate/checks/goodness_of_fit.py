@@ -1,4 +1,4 @@
-"""Whether the observations lie about the predictions as simulated ones do."""
+"""Whether the observations scatter around the predictions as simulated ones do."""
 
 from typing import Annotated
 
@@ -38,7 +38,7 @@ class GoodnessOfFit(SimulationCheck):
     symbols: StrataName | None = None
 
     title = "Goodness of fit"
-    question = "Do the observations lie about the predictions as simulated ones do?"
+    question = "Do the observations scatter around the predictions as simulated ones do?"
     references = (KREKELS,)
     metrics = {
         **{name: Metric(f"median over-prediction{where}", "%", p_value=f"p_{name}") for name, where in PARTS.items()},
