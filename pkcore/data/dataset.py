@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from pkcore.model import graph
 from pkcore.text import suggestion
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    from numpy.typing import ArrayLike, NDArray
     from pandas import DataFrame
 
 
@@ -66,7 +66,11 @@ class Dataset:
 
     def label(self, subject: int) -> str:
         """The subject's ID as the user knows it."""
-        return self.labels[subject] if self.labels else f"{self.ids[subject]:.15g}"
+        return self.labels[subject] if self.labels else f"{self.columns['ID'][self.starts[subject]]:.15g}"
+
+    def record_ids(self) -> NDArray[Any]:
+        """Each record's ID as the user knows it: a number, or text."""
+        return np.array(self.labels)[self.subject] if self.labels else self.columns["ID"]
 
     def values(self, expression: graph.Expr) -> Floats:
         """An expression of columns, on every record."""

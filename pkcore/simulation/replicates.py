@@ -50,7 +50,8 @@ class Simulation:
         import pandas as pd
 
         count, replicates = self.dv.shape
-        design = {name: np.tile(self.data.columns[name][self.data.observed], replicates) for name in ("ID", "TIME")}
+        columns = {"ID": self.data.record_ids(), "TIME": self.data.columns["TIME"]}
+        design = {name: np.tile(values[self.data.observed], replicates) for name, values in columns.items()}
         return pd.DataFrame(
             {"REPLICATE": np.repeat(np.arange(1, replicates + 1), count), **design, "DV": self.dv.T.ravel()}
         )

@@ -1,10 +1,10 @@
 """Print the population prediction for every record, as CSV."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
 import pkcore
 from validate.cli.inputs import add_inputs, read_inputs
+from validate.cli.rows import template
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,7 +20,8 @@ def run(arguments: Namespace) -> int:
     model, data = read_inputs(arguments)
     names = arguments.columns.replace(",", " ").split()
     predicted = pkcore.predict(model, data, names, threads=arguments.threads)
-    columns = {"ID": data.columns["ID"], "TIME": data.columns["TIME"], "PRED": predicted["PRED"]} | predicted
-    table = np.column_stack(list(columns.values()))
-    np.savetxt(sys.stdout, table, fmt="%.15g", delimiter=",", header=",".join(columns), comments="")
+    columns = {name: values for name, values in predicted.items() if name not in ("ID", "TIME")}
+    values = np.column_stack(list(columns.values())).ravel().tolist()
+    print("ID,TIME", *columns, sep=",")
+    print(template(data, slice(None), len(columns)) % tuple(values), end="")
     return 0

@@ -1,13 +1,17 @@
 """Simulate the observations of a data set, as CSV."""
 
+from __future__ import annotations
+
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 
 import pkcore
 from pkcore.errors import InputError
 from validate.cli.inputs import add_inputs, at_least, read_inputs
+from validate.cli.rows import template
 from validate.files import replacing
 from validate.progress import bars
 
@@ -31,5 +35,12 @@ def run(arguments: Namespace) -> int:
             model, data, arguments.replicates, seed=arguments.seed, threads=arguments.threads, progress=progress
         )
     with replacing(output) if output else nullcontext(sys.stdout) as stream:
-        simulation.frame().to_csv(stream, index=False, float_format="%.15g", lineterminator="\n")
+        stream.writelines(_csv(simulation))
     return 0
+
+
+def _csv(simulation: pkcore.Simulation) -> Iterator[str]:
+    rows = template(simulation.data, simulation.data.observed, 1, before="\0,")  # no ID holds that character
+    yield "REPLICATE,ID,TIME,DV\n"
+    for number, values in enumerate(simulation.dv.T, 1):
+        yield (rows.replace("\0", str(number)) % tuple(values.tolist())).replace(",nan\n", ",\n")

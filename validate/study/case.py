@@ -64,8 +64,8 @@ class Case:
 
     def identify(self, rows: Mask) -> dict[str, Any]:
         """The columns that begin a table of these observations."""
-        columns: dict[str, Any] = {name: self.column(name)[rows] for name in ("ID", "TIME", "DV")}
-        return columns | ({"ID": np.array(self.data.labels)[self.subject[rows]]} if self.data.labels else {})
+        ids = self.data.record_ids()[self.data.observed]
+        return {"ID": ids[rows]} | {name: self.column(name)[rows] for name in ("TIME", "DV")}
 
     @cached_property
     def subject(self) -> Ints:

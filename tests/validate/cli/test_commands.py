@@ -6,6 +6,7 @@ import sys
 import pandas as pd
 import pytest
 
+import pkcore
 from validate.cli import main
 
 
@@ -70,6 +71,26 @@ def test_simulate_follows_its_seed_and_overwrites_no_input(pkvalid, folder):
     assert saved == pkvalid("simulate model.ctl --replicates 3 --seed 5 --threads 1").out
     assert saved != pkvalid("simulate model.ctl --replicates 3 --seed 6").out
     assert "overwrite an input" in pkvalid("simulate model.ctl --output data.csv", status=2).err
+
+
+@pytest.mark.parametrize("error", ["Y = IPRED*(1 + EPS(1))", "Y = F + EPS(1)\nIF (DV.GT.30) F_FLAG = 1"])
+def test_simulate_prints_the_frame_of_the_simulation(pkvalid, folder, error):
+    folder.model("model.ctl", {"Y = IPRED*(1 + EPS(1))": error, "INTERACTION": "INTERACTION LAPLACE"})
+    frame = pkcore.simulate(pkcore.read_model("model.ctl"), replicates=11).frame()
+    assert frame.DV.isna().any() == ("F_FLAG" in error)
+    expected = frame.to_csv(index=False, float_format="%.15g", lineterminator="\n")
+    assert pkvalid("simulate model.ctl --replicates 11").out == expected
+
+
+def test_ids_that_are_text_are_printed_as_written(pkvalid, folder):
+    frame = folder.frame()
+    frame["ID"] = [f'nan, "{number}" 5%' for number in frame.ID]
+    frame.to_csv(folder.path / "data.csv", index=False)
+    folder.model("model.ctl", {"IGNORE=@": "IGNORE=I"})
+    observed = frame.ID[frame.MDV == 0].tolist()
+    assert pd.read_csv(io.StringIO(pkvalid("predict model.ctl").out)).ID.tolist() == frame.ID.tolist()
+    assert pd.read_csv(io.StringIO(pkvalid("simulate model.ctl").out)).ID.tolist() == observed
+    assert pkcore.simulate(pkcore.read_model("model.ctl")).frame().ID.tolist() == observed
 
 
 @pytest.mark.parametrize("line", ["fit gone.ctl", "fit model.ctl --data gone.csv", "predict model.ctl --columns GONE"])
