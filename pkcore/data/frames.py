@@ -1,4 +1,4 @@
-"""Tables from pandas, and from the binary formats that it reads."""
+"""Tables from pandas, and from binary formats."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from pkcore.data.table import Table, column_name, split_table
 from pkcore.errors import InputError
 from pkcore.limits import MOST_COLUMNS, MOST_RECORDS, require
 
-SAS_ZERO = 16.0**-65  # what pandas makes of a zero in a transport file
+TRANSPORT_BLOCK = 80  # bytes
 
 
 def frame_table(frame: pd.DataFrame, source: str = "data frame") -> Table:
@@ -36,7 +36,7 @@ def binary_table(path: Path, layout: Layout) -> Table:
             case ".parquet":
                 return frame_table(pd.read_parquet(path), str(path))
             case ".xpt":
-                return frame_table(pd.read_sas(path, format="xport", encoding="cp1252").replace(SAS_ZERO, 0), str(path))
+                return frame_table(_transport_frame(path), str(path))
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine")
     except InputError:
         raise
@@ -46,6 +46,14 @@ def binary_table(path: Path, layout: Layout) -> Table:
     if len(filled) != 1:
         raise InputError(f"The workbook has {len(filled)} sheets with cells. Save the data alone, or as CSV.", path)
     return split_table(filled[0].map(_text).to_csv(header=False, index=False), str(path), layout, by_position=False)
+
+
+def _transport_frame(path: Path) -> pd.DataFrame:
+    import pyreadstat  # pandas' own reader takes blank text near the end for padding, and loses a record
+
+    if path.stat().st_size % TRANSPORT_BLOCK:
+        raise InputError("The file is cut short, or is no SAS transport file. Copy or export it again.", path)
+    return pd.DataFrame(pyreadstat.read_xport(path, encoding="cp1252", disable_datetime_conversion=True)[0])
 
 
 def _cells(column: "pd.Series[Any]") -> Cells:

@@ -3,6 +3,7 @@
 import io
 
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ WRITERS = {
     "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
     "parquet": lambda frame, path: frame.to_parquet(path),
     "xlsx": lambda frame, path: frame.to_excel(path, index=False, engine="openpyxl"),
-    "xpt": lambda frame, path: pytest.importorskip("pyreadstat").write_xport(frame, str(path), file_format_version=5),
+    "xpt": lambda frame, path: pyreadstat.write_xport(frame, str(path), file_format_version=5),
 }
 QUICK = settings(SEEDED, max_examples=25)
 COLUMNS = ["ID", "TIME", "AMT", "DV", "WT", "NOTE"]
@@ -50,22 +51,13 @@ def test_a_table_reads_as_from_csv(model_of, tmp_path, suffix, table):
     pd.testing.assert_frame_equal(data.frame(), expected.frame(), check_exact=True)
 
 
-@pytest.mark.xfail(strict=True, reason="pandas takes eight blanks among a transport file's last 80 bytes for padding")
 def test_blank_text_in_a_transport_file_costs_no_record(model_of, tmp_path):
     table = FRAME.assign(NOTE=["given late, with food", ""])
     WRITERS["xpt"](table, tmp_path / "table.xpt")
     assert read_data(model_of(OWN), tmp_path / "table.xpt").n_records == len(table)
 
 
-@pytest.mark.parametrize(
-    "suffix",
-    [
-        "csv.gz",
-        "parquet",
-        "xlsx",
-        pytest.param("xpt", marks=pytest.mark.xfail(strict=True, reason="pandas only warns")),
-    ],
-)
+@pytest.mark.parametrize("suffix", WRITERS)
 def test_a_file_that_is_cut_short_is_refused(model_of, tmp_path, suffix):
     WRITERS[suffix](pd.concat([FRAME.assign(ID=n) for n in range(1, 9)]), path := tmp_path / f"table.{suffix}")
     path.write_bytes(path.read_bytes()[:-45])

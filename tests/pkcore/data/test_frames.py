@@ -4,7 +4,9 @@ import datetime
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
+import pyreadstat
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,8 +20,7 @@ FRAME = pd.read_csv(io.StringIO(CLEAN))
 
 
 def workbook(path, *sheets):
-    book = pytest.importorskip("openpyxl").Workbook()
-    pytest.importorskip("python_calamine")
+    book = openpyxl.Workbook()
     for rows in sheets:
         sheet = book.create_sheet()
         for row in rows:
@@ -34,11 +35,10 @@ def as_workbook(path):
 
 
 def as_transport(path):
-    pytest.importorskip("pyreadstat").write_xport(FRAME, str(path), file_format_version=5)
+    pyreadstat.write_xport(FRAME, str(path), file_format_version=5)
 
 
 def as_parquet(path):
-    pytest.importorskip("pyarrow")
     FRAME.to_parquet(path)
 
 
