@@ -52,7 +52,7 @@ def _transport_frame(path: Path) -> pd.DataFrame:
     import pyreadstat  # pandas' own reader takes blank text near the end for padding, and loses a record
 
     if path.stat().st_size % TRANSPORT_BLOCK:
-        raise InputError("The file is cut short, or is no SAS transport file. Copy or export it again.", path)
+        raise InputError("The file cannot be read: it is cut short, or no SAS transport file. Export it again.", path)
     return pd.DataFrame(pyreadstat.read_xport(path, encoding="cp1252", disable_datetime_conversion=True)[0])
 
 
