@@ -1,46 +1,76 @@
 """Whole processes, as a user starts them, and what the plugin costs a pytest run that does not use it."""
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from peers import RECORDED_FITS
 from timing import print_table, seconds
 
+from validate.cli import COMMANDS
+
 PROJECT, BIN = Path(__file__).resolve().parent.parent, Path(sys.executable).parent
+SHORT_GATE = 'check = [{kind = "conditioning"}, {kind = "npde", simulations = 1000}, {kind = "prediction_error"}]'
+# As after `pip install`: modules are compiled once, and pytest has none of the plugins that our own tests need.
+DEVELOPER = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+USER = DEVELOPER | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p pkvalid"}
+
+
+def timed(program, *arguments, repeats=3, env=USER) -> float:
+    def run() -> None:
+        command = [BIN / program, *map(str, arguments)]
+        done = subprocess.run(command, cwd=folder, env=env, capture_output=True)
+        if done.returncode not in (0, 1) or b"Traceback" in done.stderr:  # 1: a gate that ran, and failed a model
+            raise SystemExit(f"{command} ended with status {done.returncode}\n{done.stderr.decode()}")
+
+    return seconds(run, repeats)[0]
+
+
+def short_gate():
+    (folder / "short.toml").write_text(f"models.final.file = '{workloads}/pheno/model.ctl'\n{SHORT_GATE}")
+    for plugins, env in ("none", USER), ("all that are installed", DEVELOPER):
+        ours = timed("pytest", "--pkvalid", "short.toml", repeats=9, env=env)
+        yield plugins, ours, RECORDED_FITS["pheno"][0], ours / RECORDED_FITS["pheno"][0]
+
+
+def gates():
+    for suite in sorted(PROJECT.glob("data/*/suite.toml")):
+        name, gate = suite.parent.name, ("pytest", "--pkvalid", suite, "-p", "no:cacheprovider")
+        alone, reported = (timed(*gate, *more, repeats=1) for more in ([], [f"--pkvalid-report={name}"]))
+        yield name, alone, reported, timed("pkvalid", "report", name, repeats=1), timed("pkvalid", "diff", name, name)
+
+
+def commands():
+    for command, *more in ["fit", "--json"], ["predict"], ["simulate", "--replicates=100"], ["init"]:
+        times = []
+        for name in "pheno", "large":
+            once = {"repeats": 1} if command == "init" else {}  # it overwrites nothing
+            output = [f"--output={name}.toml"] if once else []
+            times.append(timed("pkvalid", command, workloads / name / "model.ctl", *more, *output, **once))
+        yield " ".join(["pkvalid", command, *more]), *times
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shared", type=Path, help="the folder that holds workloads/")
 workloads = parser.parse_args().shared.resolve() / "workloads"
+if missing := set(COMMANDS) - {"report", "diff", "fit", "predict", "simulate", "init", "qualify", "schema"}:
+    raise SystemExit(f"Not timed: {', '.join(sorted(missing))}.")
 
-with tempfile.TemporaryDirectory() as folder:
+with tempfile.TemporaryDirectory() as scratch:
+    folder = Path(scratch)
+    print_table(
+        ["Conditioning, NPDE and MPE: other plugins", "Seconds", "nlmixr2's fit (recorded), s", "Ratio"], short_gate()
+    )
+    print_table(["Gate", "Seconds", "With both reports", "pkvalid report", "pkvalid diff"], gates())
+    print_table(["Command", "59 subjects, s", "1,000 subjects, s"], commands())
+    others = ["python", "-c", "import numpy"], ["pkvalid", "schema", "suite"], ["pkvalid", "qualify"]
+    print_table(["Command", "Seconds"], ((" ".join(line), timed(*line)) for line in others))
 
-    def timed(program: str, *arguments: object, repeats: int = 3) -> float:
-        def run() -> None:
-            status = subprocess.run([BIN / program, *map(str, arguments)], cwd=folder, capture_output=True).returncode
-            if status not in (0, 1):  # 1: a gate that ran, and failed a model
-                raise SystemExit(f"{program} {arguments} ended with status {status}")
-
-        return seconds(run, repeats)[0]
-
-    rows = [("python -c 'import numpy'", timed("python", "-c", "import numpy"))]
-    for name in ("pheno", "large"):
-        model = workloads / name / "model.ctl"
-        rows.append((f"pkvalid fit, {name}", timed("pkvalid", "fit", model, "--json")))
-        rows.append((f"pkvalid predict, {name}", timed("pkvalid", "predict", model)))
-        rows.append(
-            (f"pkvalid simulate --replicates 100, {name}", timed("pkvalid", "simulate", model, "--replicates", 100))
-        )
-    for suite in sorted(PROJECT.glob("data/*/suite.toml")):
-        gate = ("--pkvalid", suite, "-p", "no:cacheprovider")
-        rows.append((f"gate, {suite.parent.name}", timed("pytest", *gate, repeats=1)))
-        rows.append(
-            (f"gate and reports, {suite.parent.name}", timed("pytest", *gate, "--pkvalid-report=report", repeats=1))
-        )
-    print_table(["Process", "Seconds"], rows)
-
-    Path(folder, "test_unrelated.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
-    pairs = [(timed("pytest", repeats=1), timed("pytest", "-p", "no:pkvalid", repeats=1)) for _ in range(15)]
+    (folder / "test_unrelated.py").write_text("def test_sum():\n    assert 1 + 1 == 2\n")
+    without = USER | {"PYTEST_ADDOPTS": ""}
+    pairs = [(timed("pytest", repeats=1), timed("pytest", repeats=1, env=without)) for _ in range(15)]
     loaded, left_out = (min(times) for times in zip(*pairs, strict=True))
     print(f"\nAn unrelated pytest run: {1000 * loaded:.0f} ms with the plugin, {1000 * left_out:.0f} ms without")

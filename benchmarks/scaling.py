@@ -22,7 +22,9 @@ from pkcore.errors import PkError
 
 OVERSIZED = runpy.run_path(str(Path(__file__).resolve().parent.parent / "tests/oversized.py"))["OVERSIZED"]
 MOST_RATIO, MOST_MEGABYTES, MOST_SECONDS, CAP = 12, 1000, 2, 2_000_000_000
-SUITE = '[models.large]\nfile = "model.ctl"\nestimates = "truth.json"\n[[check]]\nkind = "{}"\nsimulations = 1000\n'
+HEAD = '[models.large]\nfile = "model.ctl"\nestimates = "truth.json"\n'
+CHECK = '[[check]]\nkind = "{}"\nsimulations = 1000\n'
+WORK = "fit", "npde", "vpc", "npde vpc", "npde vpc prediction_error goodness_of_fit"
 
 
 def write_study(shared: Path, folder: Path, copies: int) -> None:
@@ -45,9 +47,10 @@ def measure(work: str, folder: Path, clock) -> tuple[float, float]:
         if not pkcore.fit(pkcore.read_model(folder / "model.ctl")).minimization_successful:
             raise SystemExit("The fit was not successful.")
     else:
-        (folder / "suite.toml").write_text(SUITE.format(work))
-        if (results := run_suite(folder / "suite.toml")).verdict == "error":
-            raise SystemExit(results.checks[0].message)
+        (folder / "suite.toml").write_text(HEAD + "".join(map(CHECK.format, work.split())))
+        for outcome in run_suite(folder / "suite.toml").checks:
+            if outcome.verdict == "error":
+                raise SystemExit(outcome.sentence)
     return clock() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
 
 
@@ -72,9 +75,9 @@ def scaling(shared: Path, scratch: Path, clock) -> bool:
     for folder in folders:
         folder.mkdir()
         apart(write_study, shared, folder, int(folder.name))
-    for work in ("fit", "npde", "vpc"):
+    for work in WORK:
         (small, _), (large, megabytes) = (apart(measure, work, folder, clock) for folder in folders)
-        rows.append((work, small, large, large / small, round(megabytes)))
+        rows.append((work.replace(" ", ", "), small, large, large / small, round(megabytes)))
     print_table(["Work", "1,000 subjects (s)", "10,000 (s)", "Ratio", "Peak MB at 10,000"], rows)
     return all(ratio <= MOST_RATIO and megabytes <= MOST_MEGABYTES for *_, ratio, megabytes in rows)
 
