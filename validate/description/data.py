@@ -4,16 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.data.layout import RESERVED
-from pkcore.model.graph import ZERO
 from validate.description.provenance import relative
 from validate.results.figures import Axis, Figure, Layer, Line, Panel, Points
 from validate.results.record import DataSummary
 from validate.results.tables import Table
 from validate.study.analytes import Analyte
 from validate.study.case import Case
+from validate.study.censoring import likelihood_rows
 from validate.study.covariates import covariates_of
 from validate.wording import number
 
@@ -24,7 +23,7 @@ _MOST_PROFILES = 300  # beyond this, lines hide the points
 def describe_data(case: Case, others: Iterable[Case]) -> DataSummary:
     """The covariates are those of every model among `others`, so that models on one data set share a description."""
     data, study = case.data, case.study
-    likelihoods = likelihood_rows(study.stated_model(case.model_name), data)
+    likelihoods = likelihood_rows(study.stated_model(case.model_name), data, study.threads)
     named = [name for other in others for name in covariates_of(other)]
     named += [strata.column.upper() for strata in study.settings.strata.values() if strata.column]
     covariates = [name for name in dict.fromkeys(named) if name in data.columns and name not in RESERVED]
@@ -51,13 +50,6 @@ def units_of(case: Case) -> dict[str, str]:
     taken = {name.casefold() for name in stated}
     own = case.study.stated_model(case.model_name).units
     return {name: unit for name, unit in own.items() if name.casefold() not in taken} | stated
-
-
-def likelihood_rows(model: pkcore.Model, data: pkcore.Dataset) -> Mask:
-    """The censored and categorical observations. This fits nothing."""
-    if model.y_kind is ZERO:
-        return np.zeros(data.n_observations, bool)
-    return np.asarray(pkcore.predict(model, data, {"kind": model.y_kind})["kind"][data.observed] != 0)
 
 
 def _samples(case: Case, likelihoods: Mask) -> Table:

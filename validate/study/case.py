@@ -13,11 +13,10 @@ import numpy as np
 import pkcore
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError, PkError
-from pkcore.model.graph import ZERO
 from validate.progress import Update
 from validate.study.analytes import Analyte, declared_analytes, seen_analytes
 from validate.study.cell import Cell
-from validate.study.censoring import uncensored
+from validate.study.censoring import likelihood_rows, uncensored
 from validate.study.design import time_after_dose
 from validate.study.memo import once
 from validate.study.strata import Strata, cross, divide
@@ -234,12 +233,7 @@ class Case:
 
     @once
     def likelihoods(self) -> Mask:
-        """Where the model gives a likelihood and no prediction, as for censored and categorical observations."""
-        if self.model.y_kind is ZERO:
-            return np.zeros(len(self.subject), bool)
-        kinds = pkcore.predict(self.model, self.data, {"kind": self.model.y_kind}, threads=self.study.threads)["kind"]
-        mask: Mask = kinds[self.data.observed] != 0
-        return mask
+        return likelihood_rows(self.model, self.data, self.study.threads)
 
     def require_continuous(self, analyte: Analyte) -> None:
         if found := int(self.likelihoods()[analyte.rows].sum()):

@@ -11,7 +11,7 @@ import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError
 from pkcore.model import observation
-from pkcore.model.graph import Expr, leaves
+from pkcore.model.graph import ZERO, Expr, leaves
 from validate.study.analytes import Analyte
 from validate.study.conditions import observed_values
 from validate.study.memo import once
@@ -26,6 +26,13 @@ class Censoring:
 
     limit: Floats  # on the scale of DV; -inf where there is none
     censored: Mask
+
+
+def likelihood_rows(model: pkcore.Model, data: pkcore.Dataset, threads: int | None = None) -> Mask:
+    """Where the model gives a likelihood and no prediction, as for censored and categorical observations."""
+    if model.y_kind is ZERO:
+        return np.zeros(data.n_observations, bool)
+    return np.asarray(pkcore.predict(model, data, {"kind": model.y_kind}, threads=threads)["kind"][data.observed] != 0)
 
 
 @once
