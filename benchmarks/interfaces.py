@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from peers import RECORDED_FITS
+from peers import RECORDED_FITS, time_nlmixr2
 from timing import print_table, seconds
 
 from validate.cli import COMMANDS
@@ -31,9 +31,10 @@ def timed(program, *arguments, repeats=3, env=USER) -> float:
 
 def short_gate():
     (folder / "short.toml").write_text(f"models.final.file = '{workloads}/pheno/model.ctl'\n{SHORT_GATE}")
+    theirs = time_nlmixr2(options, "pheno")["fit"] if options.rscript else RECORDED_FITS["pheno"][0]
     for plugins, env in ("none", USER), ("all that are installed", DEVELOPER):
         ours = timed("pytest", "--pkvalid", "short.toml", repeats=9, env=env)
-        yield plugins, ours, RECORDED_FITS["pheno"][0], ours / RECORDED_FITS["pheno"][0]
+        yield plugins, ours, theirs, "this run" if options.rscript else "recorded", ours / theirs
 
 
 def gates():
@@ -55,14 +56,16 @@ def commands():
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("shared", type=Path, help="the folder that holds workloads/")
-workloads = parser.parse_args().shared.resolve() / "workloads"
+parser.add_argument("--rscript", help="an Rscript that has nlmixr2, to time its fit in this run")
+options = parser.parse_args()
+workloads = options.shared.resolve() / "workloads"
 if missing := set(COMMANDS) - {"report", "diff", "fit", "predict", "simulate", "init", "qualify", "schema"}:
     raise SystemExit(f"Not timed: {', '.join(sorted(missing))}.")
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Path(scratch)
     print_table(
-        ["Conditioning, NPDE and MPE: other plugins", "Seconds", "nlmixr2's fit (recorded), s", "Ratio"], short_gate()
+        ["Conditioning, NPDE and MPE: other plugins", "Seconds", "nlmixr2's fit, s", "Timed", "Ratio"], short_gate()
     )
     print_table(["Gate", "Seconds", "With both reports", "pkvalid report", "pkvalid diff"], gates())
     print_table(["Command", "59 subjects, s", "1,000 subjects, s"], commands())

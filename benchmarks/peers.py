@@ -35,7 +35,7 @@ RECORDED_SIMULATIONS = {
 RECORDED_NPDE = {"pheno": 2.1, "epirubicin": 8.3}  # nlmixr2's addNpde, with 1000 simulations
 
 
-def run_r(script: str, *arguments: str) -> dict:
+def run_r(options: argparse.Namespace, script: str, *arguments: str) -> dict:
     command = [options.rscript, script, "2", *arguments]
     done = subprocess.run(command, cwd=options.shared / "workloads", capture_output=True, check=True)
     return json.loads(done.stdout.splitlines()[-1])
@@ -46,14 +46,14 @@ def least(*spans: dict) -> float:
     return min(sum(span[clock] for span in spans) for clock in ("wall", "cpu"))
 
 
-def time_nlmixr2(name: str) -> dict[str, float]:
-    found = run_r(f"{name}/nlmixr2.R", *(["npde=1000"] if name in RECORDED_NPDE else []))
+def time_nlmixr2(options: argparse.Namespace, name: str) -> dict[str, float]:
+    found = run_r(options, f"{name}/nlmixr2.R", *(["npde=1000"] if name in RECORDED_NPDE else []))
     times = {"fit": min(least(found["seconds"]["optimisation"], found["seconds"]["covariance"]), CUT_OFF)}
     return times | ({"npde": least(found["npde"]["seconds"])} if "npde" in found else {})
 
 
 def time_rxode2(name: str) -> float:
-    return min(map(least, run_r("rxode2_simulate.R", *RECORDED_SIMULATIONS[name][2])["simulate"]))
+    return min(map(least, run_r(options, "rxode2_simulate.R", *RECORDED_SIMULATIONS[name][2])["simulate"]))
 
 
 def fit_row(name: str) -> tuple:
@@ -100,7 +100,7 @@ if __name__ == "__main__":
     # Where nlmixr2 does not finish, running it again would only wait for the cut-off.
     live = [name for name in WORKLOADS if options.rscript and RECORDED_FITS[name][0] < CUT_OFF]
     rxode2 = {name: time_rxode2(name) for name in live if name in RECORDED_SIMULATIONS}
-    nlmixr2 = {name: time_nlmixr2(name) for name in live}
+    nlmixr2 = {name: time_nlmixr2(options, name) for name in live}
     print_table(
         ["Fit and covariance", "Status", "Objective", "Peer's lowest", "pkcore, s", "nlmixr2, s", "Timed", "Speed-up"],
         list(map(fit_row, WORKLOADS)),
