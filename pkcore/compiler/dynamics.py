@@ -8,7 +8,7 @@ from pkcore.compiler.regrouping import regrouped
 from pkcore.model import graph
 from pkcore.model.calculus import differentiate, is_linear
 from pkcore.model.definition import System
-from pkcore.model.graph import ZERO, Expr
+from pkcore.model.graph import ONE, ZERO, Expr
 
 # Looser than this, the solver's error would show in the objective; tighter, rounding would.
 RELATIVE_TOLERANCES = (1e-11, 1e-6)
@@ -18,12 +18,17 @@ ODE_SOLVERS = {"auto": "AUTOMATIC", "exponential": "AUTOMATIC", "nonstiff": "NON
 @dataclass(frozen=True)
 class Dynamics:
     solver: str  # a name in the kernel's Solver
-    derivatives: list[Expr]  # for a linear system, only their constant terms
+    constant_terms: list[Expr]  # of the derivatives
+    flows: list[list[tuple[Expr, Expr]]]  # their other terms, each with its coefficient; none for a linear system
     partials: list[Expr]  # by rows: by each amount, and last by time
     accumulates: list[bool]
     reads_time: bool
     relative_tolerance: float
     absolute_tolerance: float
+
+    @property
+    def factors(self) -> list[Expr]:
+        return [factor for flows in self.flows for flow in flows for factor in flow]
 
     @property
     def is_exact(self) -> bool:
@@ -38,12 +43,16 @@ def analyse(system: System, derivatives: list[Expr], central: list[bool]) -> Dyn
     solver = ODE_SOLVERS[system.solver]
     if system.solver in ("auto", "exponential") and is_linear(derivatives):
         solver = "CLOSED_FORM" if system.solver == "auto" else "EXPONENTIAL"
-        derivatives = graph.rewrite(derivatives, lambda node: ZERO if node.op == "amount" else None)
+        sums = [{ONE: part} for part in graph.rewrite(derivatives, lambda node: ZERO if node.op == "amount" else None)]
     else:
-        derivatives = regrouped(derivatives)
+        sums = regrouped(derivatives)
     return Dynamics(
         solver,
-        derivatives,
+        [terms.get(ONE, ZERO) for terms in sums],
+        [
+            [(term, factor) for term, factor in terms.items() if term is not ONE and factor is not ZERO]
+            for terms in sums
+        ],
         [column[row] for row in range(n) for column in by_column],
         [graph.amount(i) not in read and not central[i] for i in range(n)],
         graph.SOLVER_TIME in read,

@@ -1,6 +1,6 @@
 """A model's outputs on one data set, compiled."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -25,7 +25,8 @@ from pkcore.model.graph import ZERO, Expr
 class SystemRegisters:
     """Where the kernel finds the system's parts; -1 for what is zero or absent."""
 
-    derivatives: list[int]
+    constant_terms: list[int]
+    flows: list[int]  # pairs of factors
     partials: list[int]
     dosing: list[list[int]]
     breakpoints: list[int]
@@ -69,7 +70,7 @@ def compile_program(model: Model, folder: Folder, outputs: Sequence[Expr], wante
         raise InputError("equations that depend on time have no steady state: use ADDL instead of SS", model.source)
 
     changes = (data != np.roll(data, 1, axis=0)) & (events.walked & ~events.first)[:, None]
-    solved = [*dynamics.derivatives, *dynamics.partials]
+    solved = [*dynamics.constant_terms, *dynamics.factors, *dynamics.partials]
     timed = [*needed.breakpoints, *(part for parts in needed.dosing for part in parts.values())]
     everything = [*solved, *timed, *needed.outputs, *needed.carried]
     levels = levels_of(everything, changes.any(axis=0).__getitem__)
@@ -120,8 +121,8 @@ def _with_inputs_numbered(needed: Selection, folder: Folder) -> tuple[Selection,
 
 
 def _write_system(assembler: Assembler, needed: Selection, dynamics: Dynamics, watched: list[Expr]) -> SystemRegisters:
-    def unless_zero(name: str, roots: list[Expr]) -> list[int]:
-        return [-1 if root is ZERO else at for root, at in zip(roots, assembler.write(name, roots), strict=True)]
+    def unless_zero(roots: list[Expr], registers: Iterable[int]) -> list[int]:
+        return [-1 if root is ZERO else at for root, at in zip(roots, registers, strict=True)]
 
     observed = graph.leaves([*needed.outputs, *needed.carried], "amount")
     dosing = [
@@ -129,8 +130,9 @@ def _write_system(assembler: Assembler, needed: Selection, dynamics: Dynamics, w
         for parts, accumulates in zip(needed.dosing, dynamics.accumulates, strict=True)
     ]
     return SystemRegisters(
-        unless_zero("derivative", dynamics.derivatives),
-        unless_zero("jacobian", dynamics.partials),
+        unless_zero(dynamics.constant_terms, map(assembler.register, dynamics.constant_terms)),
+        assembler.write("derivative", dynamics.factors),
+        unless_zero(dynamics.partials, assembler.write("jacobian", dynamics.partials)),
         dosing,
         [assembler.register(time) for time in needed.breakpoints],
         [assembler.register(node) for node in watched],

@@ -6,12 +6,13 @@ from pkcore.model.graph import ONE, ZERO, Expr, apply
 Sum = dict[Expr, Expr]  # by term, its coefficient; only the terms depend on the amounts or the time
 
 
-def regrouped(derivatives: list[Expr]) -> list[Expr]:
-    """As they were, if that is less work."""
+def regrouped(derivatives: list[Expr]) -> list[Sum]:
+    """Each as one term, if that is less work."""
     sums: dict[Expr, Sum] = {}
     for node in graph.topological(derivatives):
         sums[node] = _as_sum(node, [sums[arg] for arg in node.args])
-    return min([_expression(sums[derivative]) for derivative in derivatives], derivatives, key=_work)
+    whole = [{derivative: ONE} for derivative in derivatives]
+    return min([sums[derivative] for derivative in derivatives], whole, key=_work)
 
 
 def _as_sum(node: Expr, args: list[Sum]) -> Sum:
@@ -41,10 +42,11 @@ def _expression(terms: Sum) -> Expr:
     return graph.total(coefficient * term for term, coefficient in terms.items())
 
 
-def _work(roots: list[Expr]) -> int:
-    """Operations in each step. Most sums fuse with a product."""
+def _work(sums: list[Sum]) -> float:
+    """Operations in each step. Most additions fuse with a product, and the kernel sums the terms in one pass."""
+    terms = [term for parts in sums for term in parts]
     moving: set[Expr] = set()
-    for node in graph.topological(roots):
+    for node in graph.topological(terms):
         if node.op in ("amount", "solver_time") or not moving.isdisjoint(node.args):
             moving.add(node)
-    return sum(node.op != "add" for node in moving)
+    return sum(node.op != "add" for node in moving) + len(terms) / 2

@@ -31,6 +31,8 @@ INPUT_LEVELS = {
     "solver_time": Level.STATE,
     "amount": Level.STATE,
 }
+MOST_GUARDS = 4
+COSTLY = {"exp", "log", "pow", "sin", "cos", "acos", "atan", "normal_cdf", "log_gamma"}
 
 
 @dataclass(frozen=True)
@@ -71,24 +73,33 @@ class Assembler:
         nodes = [node for node in graph.topological(roots, stop=self._shared) if node.op not in self._first]
         uses = Counter([*roots, *(arg for node in nodes for arg in node.args)])
         products = _fused_products(nodes, uses)
+        guards = _guards(nodes, roots)
         local: dict[Expr, int] = {}
         kept, fused = set(roots), set(products.values())
+
+        def register(node: Expr) -> int:
+            return local[node] if node in local else self.register(node)
+
         for node in nodes:
             if node in fused:
                 continue
             op, args = node.op, node.args
             if product := products.get(node):
                 op, args = "multiply_add", (*product.args, args[1] if args[0] is product else args[0])
-            operands = [local[arg] if arg in local else self.register(arg) for arg in args] or [self._source(node)]
+            operands = [register(arg) for arg in args] or [self._source(node)]
+            operands += [0] * (3 - len(operands)) + [core.Guard.ALWAYS]
+            if op in COSTLY and guards[node]:
+                condition, guard = guards[node][-1]
+                operands[2:] = register(condition), guard
             for arg in args:
                 uses[arg] -= 1
                 if not uses[arg] and arg in local:
                     self._spare.append(local[arg])
             local[node] = self._spare.pop() if self._spare and node not in kept else self._new_register()
-            tape.append((core.OPCODES[op], local[node], *operands, *[0] * (3 - len(operands))))
+            tape.append((core.OPCODES[op], local[node], *operands))
         if shared:
             self._shared |= {root: local[root] for root in kept if root in local}
-        return [local[root] if root in local else self.register(root) for root in roots]
+        return [register(root) for root in roots]
 
     def write_carry(self, roots: Sequence[Expr]) -> None:
         """All new values are computed before any previous one is replaced."""
@@ -96,9 +107,9 @@ class Assembler:
         tape, copy = self._tapes["carry"], core.OPCODES["copy"]
         for i, root in enumerate(roots):
             if root.op == "previous":
-                tape.append((copy, self._new_register(), sources[i], 0, 0))
+                tape.append((copy, self._new_register(), sources[i], 0, 0, 0))
                 sources[i] = tape[-1][1]
-        tape += [(copy, self._first["previous"] + i, source, 0, 0) for i, source in enumerate(sources)]
+        tape += [(copy, self._first["previous"] + i, source, 0, 0, 0) for i, source in enumerate(sources)]
 
     def code(self) -> Code:
         return Code(self._tapes, self._constants, self._sizes, self._first, self._count)
@@ -123,6 +134,21 @@ def _fused_products(nodes: Sequence[Expr], uses: Mapping[Expr, int]) -> dict[Exp
     """For each sum that can take one in the same instruction, a product that nothing else needs."""
     products = {node for node in nodes if node.op == "mul" and uses[node] == 1}
     return {node: arg for node in nodes if node.op == "add" for arg in node.args if arg in products}
+
+
+def _guards(nodes: Sequence[Expr], roots: Sequence[Expr]) -> dict[Expr, list[tuple[Expr, int]]]:
+    """For each node, the branches that all its uses lie in, innermost last. Their conditions are computed before it."""
+    guards: dict[Expr, list[tuple[Expr, int]]] = {root: [] for root in roots}
+    for node in reversed(nodes):
+        for position, arg in enumerate(node.args):
+            here = guards[node]
+            if node.op == "select" and position:
+                here = [
+                    *here[-MOST_GUARDS:],
+                    (node.args[0], core.Guard.IF_FALSE if position - 1 else core.Guard.IF_TRUE),
+                ]
+            guards[arg] = [guard for guard in guards.get(arg, here) if guard in here]
+    return guards
 
 
 def frontier(roots: Sequence[Expr], levels: Mapping[Expr, Level], level: Level) -> list[Expr]:

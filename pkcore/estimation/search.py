@@ -102,11 +102,15 @@ def _descend(
     """Roughly at first, since a deeper mode of some subject's etas would waste the fine work."""
     descent, finely, several_modes = core.Descent(objective), False, False
     for _ in range(2 * ROUNDS):
-        descent.run(point, None, hessian, tolerance if finely else ROUGHLY, ITERATIONS, report)
+        goal, accuracy = (tolerance, core.Accuracy.SEARCH) if finely else (ROUGHLY, core.Accuracy.ROUGH)
+        stationary, before = descent.run(point, None, hessian, goal, ITERATIONS, report, accuracy), point
         if finely and not several_modes and descent.point.value > point.value - 10 * ROUGHLY:
             return objective.evaluate(descent.point.x, descent.point)
         point, hessian = with_deepest_modes(problem, objective, descent.point), descent.hessian.copy()
-        change = abs(point.value - descent.point.value)
+        changes = abs(point.objectives - descent.point.objectives)
+        change = changes[changes > STATIONARY].sum()  # the rest is roughness
+        if not stationary and point.value > max(before.value - ROUGHLY, descent.point.value + ROUGHLY):
+            return min(before, point, key=lambda end: end.value)  # it fell into a spike, and would again
         if finely and change < STATIONARY:
             break
         finely, several_modes = change < 10 * ROUGHLY, several_modes or change > STATIONARY

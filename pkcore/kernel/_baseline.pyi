@@ -37,6 +37,16 @@ class Engine:
         first_draw: int = 0,
     ) -> tuple[str, int]: ...
 
+class Guard(IntEnum):
+    ALWAYS = 0
+    IF_TRUE = 1
+    IF_FALSE = 2
+
+class Accuracy(IntEnum):
+    ROUGH = 0
+    SEARCH = 1
+    FINAL = 2
+
 class Likelihood:
     cancelled: bool
     address: int
@@ -63,7 +73,7 @@ class Objective:
         x: Floats,
         source: Evaluation | None = None,
         weights: Floats | None = None,
-        tolerance: float = ...,
+        accuracy: Accuracy = ...,
         other_starts: Floats | None = None,
         margin: float = ...,
         with_gradient: bool = True,
@@ -84,6 +94,7 @@ class Descent:
         tolerance: float,
         iterations: int,
         report: Callable[[float], None] | None = None,
+        accuracy: Accuracy = ...,
     ) -> bool: ...
 
 def sample_etas(objective: Objective, point: Evaluation, subject: int, deviates: Floats) -> Floats: ...

@@ -17,7 +17,7 @@ cdef struct Assessment:  # one subject, at the model's own values
 
 cdef void set_up_assessment(Assessment* a, Memory* memory, const Specification* spec) noexcept nogil:
     memset(a, 0, sizeof(Assessment))
-    set_up_walk(&a.walk, memory, spec.program, lanes_for(spec.most_active, spec.most_active))
+    set_up_walk(&a.walk, memory, spec.program, lanes_for(spec.most_active, spec.most_active, SYMMETRIC))
     lend_pending_rows(&a.walk, memory)
     set_up_individual(&a.individual, memory, spec, &a.walk)
     set_up_population(&a.population, memory, spec.n_cells)
@@ -63,7 +63,7 @@ cdef pk.pk_status api_deviance(
     for i in range(m.q):
         m.eta[i] = etas[m.expansion.active[i]]
     hold_variances(&m.expansion, 0, -1, 0)
-    expand(&m.expansion, m.eta, SLOPES_ONLY, -1, 0)
+    expand(&m.expansion, m.eta, SLOPES_ONLY)
     deviance[0] = centre(m.expansion.deviance)
     return status_of(&a.walk, isfinite(deviance[0]))
 
@@ -78,7 +78,7 @@ cdef pk.pk_status api_objective(
     if status != pk.PK_OK:
         return status
     memset(&request, 0, sizeof(Request))
-    request.population, request.tolerance = &a.population, FINE_MODE_TOLERANCE
+    request.population, request.accuracy = &a.population, FINAL
     cdef Slot slot = Slot(objective, a.gradient, etas, &subpopulation, a.memory)
     evaluate_subject(&a.individual, &request, subject, slot, NULL)
     return status_of(&a.walk, isfinite(objective[0]))

@@ -32,7 +32,7 @@ cdef pk.pk_status api_profile(
     cdef double rates[16]
     cdef vec matrix[16]
     cdef vec modes[40]
-    cdef vec scratch[60]
+    cdef vec scratch[115]  # exponential_scratch(4)
     cdef vec amounts[4]
     cdef vec inputs[4]
     cdef vec delivered[4]
@@ -131,8 +131,7 @@ cdef void callback_derivative(void* context, vec* out) noexcept nogil:
         s.amounts[i] = centre(s.walk.amounts + i)
     call_back(s, centre(s.walk.ode.stepper.time), s.slopes)
     for i in range(s.walk.n):
-        out[i] = splat(s.slopes[i])
-    add_infusions(&s.walk, out)
+        out[i] = s.slopes[i] + s.walk.inputs[i]
 
 
 cdef void callback_jacobian(void* context, vec* out) noexcept nogil:

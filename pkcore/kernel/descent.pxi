@@ -92,12 +92,19 @@ cdef class Descent:
         """Returns the fraction of the step that it took: zero if none would do."""
         cdef double slope = -2 * self.gain, length = 1, rise
         cdef const Specification* spec = self.objective.spec
-        cdef double noise = CLIFF if spec.has_kinks else spec.noise * sqrt(spec.program.n_subjects)
-        cdef int k, _attempt
-        for _attempt in range(MAX_BACKTRACKS):
+        cdef double noise = noise_at(spec, self.objective.request.accuracy) * sqrt(spec.program.n_subjects)
+        cdef int k, attempt
+        if spec.has_kinks:
+            noise = CLIFF
+        for attempt in range(MAX_BACKTRACKS):
             for k in range(self.size):
                 trial.x[k] = self.current.x[k] + length * self.move[k]
+            # After two misses most attempts fail, and their gradients would go unused.
+            self.objective.request.with_gradient = attempt < 2 or spec.has_kinks
             self.objective.evaluate_at(self.current, trial)
+            if not self.objective.request.with_gradient and trial.value - self.value <= noise:
+                self.objective.request.with_gradient = True
+                self.objective.evaluate_at(self.current, trial)
             rise = trial.value - self.value
             if rise <= 1e-4 * length * slope:
                 return length
@@ -149,11 +156,14 @@ cdef class Descent:
         self.multiply_scores()
         return False
 
-    def run(self, Evaluation start, weights, hessian, double tolerance, int iterations, report=None):
+    def run(
+        self, Evaluation start, weights, hessian, double tolerance, int iterations, report=None,
+        Accuracy accuracy=SEARCH,
+    ):
         """True if it ends at a stationary point. Without a Hessian, it begins from the subjects' gradients."""
         cdef Evaluation first = Evaluation(self.objective.likelihood), second = Evaluation(self.objective.likelihood)
         cdef bint stationary
-        weights = self.objective.ask(weights, MODE_TOLERANCE, True)
+        weights = self.objective.ask(weights, accuracy, True)
         self.current, self.radius = &start.point, 1
         self.value = add_up(self.objective.spec, self.current, self.objective.request.weights, self.gradient)
         if hessian is None:

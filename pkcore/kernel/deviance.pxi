@@ -1,4 +1,4 @@
-# The one likelihood: -2 log p(observations | etas) in every lane, and the information that it holds on the etas.
+# The one likelihood: -2 log p(observations | etas) in every lane.
 
 cpdef enum Method:
     FIRST_ORDER, CONDITIONAL, LAPLACE
@@ -33,6 +33,7 @@ cdef struct Expansion:  # one subject's deviance around one point
     const Population* population
     Walk* walk
     Stencil stencil
+    Extent extent  # of the stencil, when more than slopes are wanted
     int subject, subpopulation, n_rows
     const int* active
     vec* deviance
@@ -60,23 +61,26 @@ cdef void set_up_expansion(Expansion* e, Memory* memory, const Specification* sp
 cdef void walk_stencil(Expansion* e, const Stencil* s, const double* eta, int shifted, double shift) noexcept nogil:
     cdef Walk* w = e.walk
     cdef vec* row
-    cdef int a
+    cdef double move
+    cdef int a, x
     lay_inputs(w, s, &e.spec.inputs, e.population, shifted, shift)
     fill(register(w, w.program.subpopulation), w.width, e.subpopulation + 1)
     for a in range(s.q):
         row = register(w, w.program.etas + e.active[a])
         fill(row, w.width, eta[a])
-        set_direction(s, row, a, eta[a] + s.steps[a], eta[a] - s.steps[a])
+        for x in range(0 if s.axes else a, a + 1):
+            move = step_of(s, a) * (s.axes[a * s.q + x] if s.axes else 1)
+            set_direction(s, row, x, eta[a] + move, eta[a] - move)
     walk(w, e.subject, NULL)
 
 
 cdef void hold_variances(Expansion* e, int p, int shifted, double shift) noexcept nogil:
-    cdef Stencil s = Stencil(0, p, NULL, False)
+    cdef Stencil s = Stencil(0, p, NULL, CENTRAL, NULL)
     cdef int row, i, count = 1 + e.spec.n_loadings
     if not e.spec.holds_variance:
         return
     walk_stencil(e, &s, NULL, shifted, shift)
-    e.held_lanes = lanes_for(0, p)
+    e.held_lanes = lanes_for(0, p, CENTRAL)
     for row in range(e.n_rows):
         for i in range(count):
             memcpy(
@@ -95,7 +99,7 @@ cdef void restore_variances(Expansion* e) noexcept nogil:
             target = output(e.walk, row, VARIANCE + i)
             fill(target, e.walk.width, held[0])
             for k in range(s.size - s.q):
-                set_direction(s, target, s.q + k, held[1 + 2 * k], held[2 + 2 * k])
+                set_direction(s, target, s.q + k, held[1 + k], held[1 + s.size - s.q + k])
             held += e.held_lanes
 
 
@@ -147,29 +151,44 @@ cdef void sum_groups(Expansion* e, bint expected, vec* out) noexcept nogil:
         row += sizes[row]
 
 
+cdef inline vec independent_deviance(const Walk* w, int n_rows, int v) noexcept nogil:
+    """One logarithm serves as many variances as can be multiplied within range."""
+    cdef vec residual, variance, grown, total = splat(0), product = splat(1)
+    cdef int row
+    for row in range(n_rows):
+        residual, variance = output(w, row, RESIDUAL)[v], output(w, row, VARIANCE)[v]
+        total += residual * residual / variance
+        grown = product * variance
+        if any_lane(less(grown, splat(1e-200)) + less(splat(1e200), grown)):
+            total += vlog(product) + vlog(variance)
+            grown = splat(1)
+        product = grown
+    return total + vlog(product)
+
+
 cdef void sum_deviance(Expansion* e) noexcept nogil:
     cdef const Walk* w = e.walk
-    cdef vec* residual
-    cdef vec* variance
     cdef int row, v
     if e.spec.n_loadings:
         sum_groups(e, False, e.deviance)
     else:
-        fill(e.deviance, w.width, 0)
-        for row in range(e.n_rows):
-            residual, variance = output(w, row, RESIDUAL), output(w, row, VARIANCE)
-            for v in range(w.width):
-                e.deviance[v] += residual[v] * residual[v] / variance[v] + vlog(variance[v])
+        for v in range(w.width):
+            e.deviance[v] = independent_deviance(w, e.n_rows, v)
     for row in range(e.n_rows if e.spec.has_other_term else 0):
         for v in range(w.width):
             e.deviance[v] += output(w, row, FIRST_LOADING + e.spec.n_loadings)[v]
 
 
-cdef bint expand(Expansion* e, const double* eta, int p, int shifted, double shift) noexcept nogil:
+cdef bint expand(Expansion* e, const double* eta, int p) noexcept nogil:
     """Lays the stencil around `eta`, with p coordinates among its directions, or SLOPES_ONLY. False if a lane fails."""
+    e.stencil.size, e.stencil.axes = e.stencil.q + max(p, 0), NULL
+    e.stencil.extent = FORWARD if p == SLOPES_ONLY else SYMMETRIC if needs_pairs(e.spec) else e.extent
+    return fill_stencil(e, eta, -1, 0)
+
+
+cdef bint fill_stencil(Expansion* e, const double* eta, int shifted, double shift) noexcept nogil:
     cdef vec failed = splat(0)
     cdef int v
-    e.stencil.size, e.stencil.paired = e.stencil.q + max(p, 0), p != SLOPES_ONLY
     walk_stencil(e, &e.stencil, eta, shifted, shift)
     if e.spec.holds_variance:
         restore_variances(e)
@@ -177,91 +196,3 @@ cdef bint expand(Expansion* e, const double* eta, int p, int shifted, double shi
     for v in range(e.walk.width):
         failed += 1.0 - finite(e.deviance[v])
     return not any_lane(failed)
-
-
-cdef void hessian_of(const Expansion* e, const vec* row, double factor, double* out) noexcept nogil:
-    cdef int a, b, q = e.stencil.q
-    for a in range(q):
-        for b in range(a + 1):
-            out[a * q + b] = out[b * q + a] = factor * curvature(&e.stencil, row, a, b)
-
-
-cdef void information(Expansion* e, double* out) noexcept nogil:
-    """Half the deviance's curvature in the etas: as it is for Laplace, and its expectation otherwise."""
-    cdef const Stencil* s = &e.stencil
-    cdef int row, a, b, q = s.q
-    cdef double* jet = e.jets
-    cdef double weight
-    if e.spec.method == LAPLACE:
-        hessian_of(e, e.deviance, 0.5, out)
-        return
-    if e.spec.n_loadings:
-        sum_groups(e, True, e.sums)
-        hessian_of(e, e.sums, 0.5, out)
-        return
-    memset(out, 0, q * q * sizeof(double))
-    for row in range(e.n_rows):
-        weight = 1 / centre(output(e.walk, row, VARIANCE))
-        for a in range(q):
-            jet[a] = slope(s, output(e.walk, row, RESIDUAL), a)
-            jet[q + a] = slope(s, output(e.walk, row, VARIANCE), a) * weight
-            for b in range(a + 1):
-                out[a * q + b] += weight * jet[a] * jet[b] + 0.5 * jet[q + a] * jet[q + b]
-        jet += 2 * q
-    for a in range(q):
-        for b in range(a):
-            out[b * q + a] = out[a * q + b]
-
-
-cdef void information_slopes(Expansion* e, const double* spread, double* out) noexcept nogil:
-    """The slope of trace(spread x information) in each direction, for independent Gaussian observations.
-
-    It is linear in the lanes, so they are summed over the observations first and differenced once.
-    """
-    cdef const Stencil* s = &e.stencil
-    cdef int row, a, x, v, q = s.q, width = e.walk.width
-    cdef const double* jet = e.jets
-    cdef vec* residual
-    cdef vec* variance
-    cdef double weight, on_residual, on_variance, on_level
-    fill(e.sums, (q + 1) * width, 0)
-    for row in range(e.n_rows):
-        residual, variance = output(e.walk, row, RESIDUAL), output(e.walk, row, VARIANCE)
-        weight, on_level = 1 / centre(variance), 0
-        for a in range(q):
-            on_residual = 2 * weight * dot(spread + a * q, jet, q)
-            on_variance = weight * dot(spread + a * q, jet + q, q)
-            on_level -= 0.5 * weight * on_residual * jet[a] + on_variance * jet[q + a]
-            for v in range(width):
-                e.sums[a * width + v] += on_residual * residual[v] + on_variance * variance[v]
-        for v in range(width):
-            e.sums[q * width + v] += on_level * variance[v]
-        jet += 2 * q
-    for x in range(s.size):
-        out[x] = slope(s, e.sums + q * width, x)
-        for a in range(q):
-            out[x] += curvature(s, e.sums + a * width, a, x)
-
-
-cdef bint probe_information(
-    Expansion* e, double* eta, const double* spread, int first, int p, double* scratch, double* out
-) noexcept nogil:
-    """The same slopes for any likelihood, from a stencil on either side in each direction. Ends the expansion."""
-    cdef int x, side, q = e.stencil.q
-    cdef double reach, shift, kept
-    for x in range(first, q + p):
-        reach, out[x] = 10 * e.stencil.steps[x], 0
-        for side in range(-1, 2, 2):
-            shift = side * reach
-            if x < q:
-                kept = eta[x]
-                eta[x] += shift
-            else:
-                hold_variances(e, 0, x - q, shift)
-            if not expand(e, eta, 0, x - q, shift):
-                return False
-            if x < q:
-                eta[x] = kept
-            information(e, scratch)
-            out[x] += dot(spread, scratch, q * q) / (2 * shift)
-    return True

@@ -211,6 +211,8 @@ cdef void advance_to(Walk* w, double start, const Record* record) noexcept nogil
             advance(w, any_lane(eventful) or not record.is_observation)
         copy(w.now, arrival, w.width)
         if any_lane(eventful):
+            if w.n_pending == 1 and p.solver < AUTOMATIC and not p.n_breakpoints:
+                skip_doses(w, end)
             fire(w, end)
         if p.n_breakpoints and any_lane(unfinished):
             for v in range(w.width):

@@ -58,12 +58,13 @@ cdef class Engine:
         p.subpopulation, p.replicate = code.first["subpopulation"], code.first["replicate"]
         p.time, p.segment_start = code.first["solver_time"], code.first["segment_start"]
         p.outputs, p.n_outputs = arena.integers(source.outputs), len(source.outputs)
-        p.derivatives, p.partials = arena.integers(system.derivatives), arena.integers(system.partials)
+        p.constant_terms, p.partials = arena.integers(system.constant_terms), arena.integers(system.partials)
+        p.flows, p.n_flows = arena.integers(system.flows), arena.integers([len(flows) for flows in dynamics.flows])
         p.breakpoints, p.n_breakpoints = arena.integers(system.breakpoints), len(system.breakpoints)
         p.watched, p.n_watched = arena.integers(system.watched), len(system.watched)
         p.dosing, p.observed = <Dosing*>arena.integers(system.dosing), arena.integers(system.observed)
         p.solver, p.reads_time = Solver[dynamics.solver], dynamics.reads_time
-        p.has_constant_terms = max(system.derivatives, default=-1) >= 0
+        p.has_constant_terms = max(system.constant_terms, default=-1) >= 0
         p.relative_tolerance, p.absolute_tolerance = dynamics.relative_tolerance, dynamics.absolute_tolerance
         p.records = <Record*>arena.hold(schedule.records, RECORD)
         p.starts, p.stops = arena.integers(schedule.starts), arena.integers(schedule.stops)

@@ -41,7 +41,7 @@ cdef double differentiate(Individual* s, const double* memory) noexcept nogil:
         factor_curvature(m, m.information, 2, 0)
     if not needs_pairs(spec):
         information_slopes(e, s.spread, s.slopes)
-    elif not probe_information(e, m.eta, s.spread, q if first_order else 0, p, m.square, s.slopes):
+    elif not probe_information(e, m.eta, s.spread, q if first_order else 0, p, m.square, m.product, s.slopes):
         return INFINITY
     if first_order:
         memset(s.slopes, 0, q * sizeof(double))

@@ -14,7 +14,7 @@ cdef struct Request:
     const double* other_starts  # in z, to look for a deeper mode
     int n_other_starts
     double margin  # by which another mode must be deeper than the first
-    double tolerance
+    Accuracy accuracy
     bint near, with_gradient
 
 cdef struct Individual:

@@ -6,7 +6,6 @@
 
 cdef enum:
     MAX_MODES = 12
-    TAYLOR_TERMS = 14  # reaches rounding error at a norm of 1/2; a long chain needs more to reach its end
 
 # Rounding grows with the square of how much the modes cancel. Second differences between lanes bear far less of it.
 cdef double MOST_CANCELLATION = 2000, MOST_FOR_DIFFERENCES = 50
@@ -30,7 +29,7 @@ cdef void set_up_linear(Linear* s, Memory* memory, int n, int width) noexcept no
     s.modal = <bint*>take(memory, width * sizeof(bint))
     s.matrices = vectors(memory, width * n * n)
     s.modes = vectors(memory, width * 2 * n * (n + 1))
-    s.scratch = vectors(memory, 3 * n * (n + 1))
+    s.scratch = vectors(memory, exponential_scratch(n))
 
 
 cdef void find_groups(Linear* s, const int* entries, int stride) noexcept nogil:
@@ -253,61 +252,11 @@ cdef inline bint cancels(const vec* right, const vec* weights, int n, vec dt) no
     return any_lane(blend(dt, lost, splat(0)))
 
 
-cdef void compose(const vec* a, const vec* b, int n, vec* out) noexcept nogil:
-    """The map a after the map b. Each is n rows of a matrix and, in a last column, an offset."""
-    cdef int i, j, k, m = n + 1
-    cdef vec factor
-    for i in range(n):
-        fill(out + i * m, n, 0)
-        out[i * m + n] = a[i * m + n]
-        for k in range(n):
-            factor = a[i * m + k]
-            if any_lane(factor):
-                for j in range(m):
-                    out[i * m + j] += factor * b[k * m + j]
-
-
 cdef void advance_by_exponential(
     const Linear* s, int v, int width, vec* amounts, const vec* inputs, vec dt
 ) noexcept nogil:
-    """Scaling and squaring of a Taylor series (Moler and Van Loan, 2003, method 3), for one vector of lanes."""
-    cdef int i, j, term, halvings = 0, n = s.n, m = s.n + 1
-    cdef const vec* k = s.matrices + v * n * n
-    cdef vec* generator = s.scratch
-    cdef vec* power = s.scratch + n * m
-    cdef vec* product = s.scratch + 2 * n * m
-    cdef vec total, norm = splat(0)
-    for j in range(n):
-        total = splat(0)
-        for i in range(n):
-            total += vabs(k[i * n + j])
-        norm = vmax(norm, total * dt)
-    dt = blend(less(norm, splat(1e15)), dt, splat(NAN))  # no digit would survive the squarings
-    norm = blend(finite(dt), norm, splat(0))
-    if largest(norm) > 0.5:
-        halvings = <int>ceil(log2(2 * largest(norm)))
-    total = dt * pow(0.5, halvings)
-    fill(power, n * m, 0)
-    for i in range(n):
-        for j in range(n):
-            generator[i * m + j] = k[i * n + j] * total
-        generator[i * m + n] = inputs[i * width + v] * total if inputs else splat(0)
-        power[i * m + i] = splat(1)
-    for term in range(TAYLOR_TERMS + max(0, n - 4), 0, -1):
-        compose(generator, power, n, product)
-        for i in range(n * m):
-            power[i] = product[i] * (1.0 / term)
-        for i in range(n):
-            power[i * m + i] += 1.0
-    for term in range(halvings):
-        compose(power, power, n, product)
-        power, product = product, power
-    for i in range(n):
-        product[i] = power[i * m + n]
-        for j in range(n):
-            product[i] += power[i * m + j] * amounts[j * width + v]
-    for i in range(n):
-        amounts[i * width + v] = blend(dt, product[i], amounts[i * width + v])
+    cdef int n = s.n
+    apply_exponential(n, s.matrices + v * n * n, dt, amounts + v, inputs + v if inputs else NULL, width, s.scratch)
 
 
 cdef void advance_linear(const Linear* s, int width, vec* amounts, const vec* inputs, const vec* dt) noexcept nogil:

@@ -7,13 +7,18 @@ cdef enum:
     MAX_HALVINGS = 14
 
 cdef double NEARLY_THERE = 3e-3  # a Newton decrement from which one more step nearly always suffices
-cdef double MODE_TOLERANCE = 1e-6, FINE_MODE_TOLERANCE = 1e-9  # decrements: within a search, and for results
 cdef double LONGEST_STEP = 2  # in standard deviations
+
+cpdef enum Accuracy:
+    ROUGH, SEARCH, FINAL  # far from the minimum; near it; and for results
+
+cdef double[3] MODE_TOLERANCES = [1e-3, 1e-6, 1e-9]  # decrements, by accuracy
+cdef double ROUGH_ODE_TOLERANCE = 1e-4
 
 cdef struct Mode:
     Expansion expansion
     int q
-    double value, decrement, tolerance
+    double value, decrement, tolerance, noise
     double* root  # L
     double* z
     double* trial
@@ -34,6 +39,21 @@ cdef void set_up_mode(Mode* m, Memory* memory, int q) noexcept nogil:
     m.gradient, m.vector, m.change = doubles(memory, q), doubles(memory, q), doubles(memory, q)
     m.root, m.hessian, m.information = doubles(memory, q * q), doubles(memory, q * q), doubles(memory, q * q)
     m.factor, m.product, m.square = doubles(memory, q * q), doubles(memory, q * q), doubles(memory, q * q)
+
+
+cdef inline double ode_tolerance(const Specification* spec, Accuracy accuracy) noexcept nogil:
+    return ROUGH_ODE_TOLERANCE if accuracy == ROUGH else spec.program.relative_tolerance
+
+
+cdef inline double noise_at(const Specification* spec, Accuracy accuracy) noexcept nogil:
+    return spec.noise if spec.program.solver < AUTOMATIC else 100 * ode_tolerance(spec, accuracy)
+
+
+cdef void set_accuracy(Mode* m, Accuracy accuracy) noexcept nogil:
+    cdef Expansion* e = &m.expansion
+    m.tolerance, m.noise = MODE_TOLERANCES[<int>accuracy], noise_at(e.spec, accuracy)
+    e.walk.ode.relative = ode_tolerance(e.spec, accuracy)
+    e.extent = PAIRED if accuracy == ROUGH else SYMMETRIC
 
 
 cdef bint factor_curvature(Mode* m, const double* in_eta, double scale, double ridge) noexcept nogil:
@@ -90,7 +110,7 @@ cdef void aim_down_from_saddle(Mode* m) noexcept nogil:
 
 cdef double try_point(Mode* m, const double* z, int p) noexcept nogil:
     multiply(m.root, z, m.q, m.eta)
-    if not expand(&m.expansion, m.eta, p, -1, 0):
+    if not expand(&m.expansion, m.eta, p):
         return INFINITY
     return centre(m.expansion.deviance) + dot(z, z, m.q)
 
@@ -99,7 +119,7 @@ cdef void read_derivatives(Mode* m) noexcept nogil:
     cdef int a
     for a in range(m.q):
         m.gradient[a] = slope(&m.expansion.stencil, m.expansion.deviance, a)
-    if m.expansion.stencil.paired:
+    if m.expansion.stencil.extent >= PAIRED:
         hessian_of(&m.expansion, m.expansion.deviance, 1, m.hessian)
 
 
@@ -110,7 +130,7 @@ cdef bint line_search(Mode* m, int* p) noexcept nogil:
         for a in range(m.q):
             m.trial[a] = m.z[a] + length * m.step[a]
         value = try_point(m, m.trial, p[0])
-        if value <= m.value - 1e-4 * length * m.decrement + (m.expansion.spec.noise if length == 1 else 0):
+        if value <= m.value - 1e-4 * length * m.decrement + (m.noise if length == 1 else 0):
             m.z, m.trial, m.value = m.trial, m.z, value
             return True
         length *= 0.3
@@ -171,7 +191,7 @@ cdef bint find_mode(Mode* m, int directions, bint near, bint warm) noexcept nogi
         newton_step(m)
         if not convex and m.decrement < NEARLY_THERE:
             aim_down_from_saddle(m)
-        settled = m.decrement < m.tolerance or 0.5 * last_decrement < m.decrement < 10 * m.expansion.spec.noise
+        settled = m.decrement < m.tolerance or 0.5 * last_decrement < m.decrement < 10 * m.noise
         if settled and p == directions:
             return True
         if settled or m.decrement < NEARLY_THERE:

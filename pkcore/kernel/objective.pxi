@@ -7,7 +7,7 @@ cdef class Worker:
 
     def __init__(self, Likelihood likelihood):
         cdef const Specification* spec = &likelihood.spec
-        cdef int lanes = lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions)
+        cdef int lanes = lanes_for(spec.most_active, spec.most_active + spec.inputs.n_directions, SYMMETRIC)
         self.space = workspace_for(spec.program, max(lanes, BLOCK))
         self.arena, self.space.walk.ode.cancelled = Arena(), &likelihood.cancelled
         cdef Memory memory = Memory(NULL, 0)
@@ -45,6 +45,7 @@ cdef class Objective:
     cdef const Point* source  # null for a cold start
     cdef Point* target
     cdef double* moves
+    cdef double* prior_steps
     cdef int tickets
     cdef bint threaded, failed
     cdef readonly long evaluations
@@ -59,7 +60,8 @@ cdef class Objective:
         self.moves = arena.doubles(self.spec.inputs.n_directions + self.spec.n_etas)
         self.request.population, self.request.moves = &self.population, self.moves
         if likelihood.prior:
-            self.prior_space = workspace_for(&likelihood.prior.program, lanes_for(0, self.spec.n_coordinates))
+            self.prior_steps = <double*>arena.hold(np.full(self.spec.n_coordinates, STEP), np.float64)
+            self.prior_space = workspace_for(&likelihood.prior.program, lanes_for(0, self.spec.n_coordinates, CENTRAL))
 
     cdef void take_subjects(self, Individual* individual) noexcept nogil:
         cdef int subject = next_ticket(&self.tickets)
@@ -80,16 +82,13 @@ cdef class Objective:
     cdef void add_prior(self, Point* target) noexcept nogil:
         cdef const Inputs* inputs = &self.likelihood.prior_inputs
         cdef Walk* w = &self.prior_space.walk
-        cdef Stencil stencil = Stencil(0, inputs.n_directions, NULL, False)
+        cdef Stencil stencil = Stencil(0, inputs.n_directions, self.prior_steps, CENTRAL, NULL)
         cdef Py_ssize_t k, n = self.spec.program.n_subjects
         lay_inputs(w, &stencil, inputs, &self.population, -1, 0)
         walk(w, 0, NULL)
         target.objectives[n] = centre(w.outputs)
-        stencil.steps = &STEP
         for k in range(inputs.n_directions):
-            target.gradients[n * self.spec.n_coordinates + inputs.coordinates[k]] = slope(
-                &stencil, <vec*>(<double*>w.outputs + 2 * k), 0
-            )
+            target.gradients[n * self.spec.n_coordinates + inputs.coordinates[k]] = slope(&stencil, w.outputs, k)
 
     cdef int evaluate_at(self, const Point* source, Point* target) except -1 nogil:
         """At target.x, as self.request asks. The value is infinite if any subject fails."""
@@ -129,23 +128,23 @@ cdef class Objective:
                     future.result()
         return 0
 
-    cdef object ask(self, weights, double tolerance, bint with_gradient):
+    cdef object ask(self, weights, Accuracy accuracy, bint with_gradient):
         """Returns what must stay alive during the request."""
         weights = np.ones(self.spec.program.n_subjects + 1) if weights is None else np.append(weights, 1.0)
         if len(weights) != self.spec.program.n_subjects + 1:
             raise ValueError("there must be one weight for each subject")
-        self.request.weights, self.request.tolerance = address(weights), tolerance
+        self.request.weights, self.request.accuracy = address(weights), accuracy
         self.request.with_gradient, self.request.n_other_starts = with_gradient, 0
         return weights
 
     def evaluate(
-        self, x, Evaluation source=None, weights=None, double tolerance=FINE_MODE_TOLERANCE,
+        self, x, Evaluation source=None, weights=None, Accuracy accuracy=FINAL,
         const double[:, ::1] other_starts=None, double margin=2e-3, bint with_gradient=True,
     ):
         cdef Evaluation result = Evaluation(self.likelihood)
         cdef const Point* start = NULL if source is None else &source.point
         result.x[:] = x
-        weights = self.ask(weights, tolerance, with_gradient)
+        weights = self.ask(weights, accuracy, with_gradient)
         if other_starts is not None and other_starts.size:
             self.request.other_starts, self.request.n_other_starts = &other_starts[0, 0], other_starts.shape[0]
             self.request.margin = margin

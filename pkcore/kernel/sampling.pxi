@@ -41,6 +41,7 @@ def sample_etas(Objective objective, Evaluation point, int subject, const double
         raise IndexError("there is no such subject")
     place(&objective.population, spec.cells, spec.n_cells, point.point.x)
     turn_to(m, &objective.population, subject)
+    set_accuracy(m, FINAL)
     if deviates.shape[1] != m.q or spec.holds_variance:
         raise ValueError("the deviates or the likelihood do not suit importance sampling")
     with nogil:

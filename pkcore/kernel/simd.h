@@ -98,7 +98,13 @@ static inline void store_some(double *to, int count, vec a) {
 
 static inline int next_ticket(int *counter) { return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); }
 
-BY_LANE(trunc) BY_LANE(acos) BY_LANE(atan) BY_LANE(erfc) BY_LANE(lgamma)
+BY_LANE(trunc) BY_LANE(acos) BY_LANE(atan) BY_LANE(lgamma)
+
+#if defined(HAVE_LIBMVEC) && __GLIBC_MINOR__ >= 35
+BY_LIBRARY(erfc)
+#else
+BY_LANE(erfc)
+#endif
 
 #if defined(HAVE_LIBMVEC)
 BY_LIBRARY(exp) BY_LIBRARY(log) BY_LIBRARY(sin) BY_LIBRARY(cos)

@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_CYCLES = 100
+    FEWEST_SKIPPED = 5
 
 cdef double CONSTANT_INFUSION_PERIOD = 24  # any will do
 
@@ -40,6 +41,56 @@ cdef void run_cycle(Walk* w, const Record* dose, const vec* until) noexcept nogi
             w.dt[v] = change if part == 0 else length - change
         w.ode.running = False
         advance(w, True)
+
+
+cdef void skip_doses(Walk* w, double end) noexcept nogil:
+    """In a linear system, leaps from just before a dose of the one pending series to just before its last by `end`.
+
+    What 2k cycles leave is what k leave, plus the same k cycles later.
+    """
+    cdef Pending* series = w.pending
+    cdef const Record* dose = series.dose
+    cdef vec* left = w.steady
+    cdef vec* one = left + w.n * w.width
+    cdef vec* earlier = one + w.n * w.width
+    cdef vec room
+    cdef double most = 0 if series.running else dose.additional
+    cdef int v, bit, done = 1, count = w.n * w.width
+    for v in range(w.width):
+        if not most >= FEWEST_SKIPPED:
+            return
+        room = vmin((end - series.due[v]) * (1 / dose.interval) - 1e-3, dose.additional - series.given[v])
+        room = blend(at_most(delivery(w, dose, v).duration, splat(dose.interval)), room, splat(0))
+        most = min(most, -largest(-blend(equal(series.due[v], w.now[v]), room, splat(0))))
+    if not most >= FEWEST_SKIPPED:
+        return
+    cdef int cycles = <int>most
+    copy(earlier, w.amounts, count)
+    fill(w.amounts, count, 0)
+    run_cycle(w, dose, NULL)
+    copy(one, w.amounts, count)
+    for bit in range(<int>log2(cycles) - 1, -1, -1):
+        copy(left, w.amounts, count)
+        decay_and_add(w, done * dose.interval, left)
+        done *= 2
+        if cycles >> bit & 1:
+            decay_and_add(w, dose.interval, one)
+            done += 1
+    copy(left, w.amounts, count)
+    copy(w.amounts, earlier, count)
+    decay_and_add(w, cycles * dose.interval, left)
+    for v in range(w.width):
+        series.given[v] += <double>cycles
+        schedule(series, v)
+        w.now[v] = series.due[v]
+
+
+cdef inline void decay_and_add(Walk* w, double time, const vec* added) noexcept nogil:
+    cdef int i
+    fill(w.dt, w.width, time)
+    advance_linear(&w.linear, w.width, w.amounts, NULL, w.dt)
+    for i in range(w.n * w.width):
+        w.amounts[i] += added[i]
 
 
 cdef void cycle_from(Walk* w, const Record* dose, const vec* start) noexcept nogil:

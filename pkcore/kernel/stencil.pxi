@@ -1,6 +1,14 @@
 # Finite differences in lanes. The directions are a subject's etas, then the coordinates that the equations read.
-# Lane 0 is the centre. Each direction has two lanes, up and down, and so has each pair of an eta with a later
-# direction, moved together: enough for central first and mixed second differences.
+# Lane 0 is the centre. Then come a lane up each direction, and a lane down; then a lane up each pair of an eta with a
+# later direction, moved together, and a lane down. A stencil stops where it has what is needed.
+
+cdef enum Extent:
+    FORWARD  # slopes, of first order
+    CENTRAL  # slopes, and curvatures along one direction
+    PAIRED  # mixed curvatures too, of first order
+    SYMMETRIC  # all of second order
+
+cdef double FORWARD_SHARE = 0.02  # of a step: a forward difference has more bias to fear than rounding
 
 cdef struct Inputs:  # how a program's input registers follow the cells
     const int* cells
@@ -11,25 +19,38 @@ cdef struct Inputs:  # how a program's input registers follow the cells
 cdef struct Stencil:
     int q, size  # etas; all directions
     double* steps
-    bint paired  # without the pairs there are only slopes
+    Extent extent
+    const double* axes  # if not null, the etas move together along the columns of this lower triangle
 
 
-cdef inline int lanes_for(int q, int size) noexcept nogil:
-    return 1 + 2 * size + q * (2 * size - q - 1)
+cdef inline int count_pairs(int q, int size) noexcept nogil:
+    return q * (2 * size - q - 1) >> 1
+
+
+cdef inline int lanes_for(int q, int size, Extent extent) noexcept nogil:
+    return 1 + size if extent == FORWARD else 1 + 2 * size + (extent - CENTRAL) * count_pairs(q, size)
 
 
 cdef inline int pair_lane(const Stencil* s, int a, int later) noexcept nogil:
-    return lanes_for(a, s.size) + 2 * (later - a - 1)
+    return 2 * s.size + count_pairs(a, s.size) + later - a
+
+
+cdef inline double step_of(const Stencil* s, int x) noexcept nogil:
+    return s.steps[x] * (FORWARD_SHARE if s.extent == FORWARD else 1)
 
 
 cdef inline void set_direction(const Stencil* s, vec* row, int x, double up, double down) noexcept nogil:
     cdef double* lanes = <double*>row
     cdef int other, lane
-    lanes[1 + 2 * x], lanes[2 + 2 * x] = up, down
-    for other in range(0 if not s.paired else s.size if x < s.q else s.q):
+    lanes[1 + x] = up
+    if s.extent >= CENTRAL:
+        lanes[1 + s.size + x] = down
+    for other in range(0 if s.extent < PAIRED else s.size if x < s.q else s.q):
         if other != x:
             lane = pair_lane(s, min(x, other), max(x, other))
-            lanes[lane], lanes[lane + 1] = up, down
+            lanes[lane] = up
+            if s.extent == SYMMETRIC:
+                lanes[lane + count_pairs(s.q, s.size)] = down
 
 
 cdef inline double centre(const vec* row) noexcept nogil:
@@ -38,22 +59,29 @@ cdef inline double centre(const vec* row) noexcept nogil:
 
 cdef inline double slope(const Stencil* s, const vec* row, int x) noexcept nogil:
     cdef const double* lanes = <const double*>row
-    return (lanes[1 + 2 * x] - lanes[2 + 2 * x]) / (2 * s.steps[x])
+    if s.extent == FORWARD:
+        return (lanes[1 + x] - lanes[0]) / step_of(s, x)
+    return (lanes[1 + x] - lanes[1 + s.size + x]) / (2 * s.steps[x])
 
 
-cdef inline double bend(const double* lanes, int first) noexcept nogil:
-    return (lanes[first] - lanes[0]) + (lanes[first + 1] - lanes[0])
+cdef inline double bend(const Stencil* s, const vec* row, int x) noexcept nogil:
+    cdef const double* lanes = <const double*>row
+    return (lanes[1 + x] - lanes[0]) + (lanes[1 + s.size + x] - lanes[0])
 
 
 cdef inline double curvature(const Stencil* s, const vec* row, int a, int x) noexcept nogil:
     """The second derivative by eta `a` and direction `x`."""
     cdef const double* lanes = <const double*>row
+    cdef const double* up = lanes + 1
+    cdef const double* down = up + s.size
+    cdef int pair = pair_lane(s, min(a, x), max(a, x))
+    cdef double twist
     if a == x:
-        return bend(lanes, 1 + 2 * a) / (s.steps[a] * s.steps[a])
-    return (
-        (bend(lanes, pair_lane(s, min(a, x), max(a, x))) - bend(lanes, 1 + 2 * a) - bend(lanes, 1 + 2 * x))
-        / (2 * s.steps[a] * s.steps[x])
-    )
+        return bend(s, row, a) / (s.steps[a] * s.steps[a])
+    twist = (lanes[pair] - up[a]) - (up[x] - lanes[0])
+    if s.extent == SYMMETRIC:
+        twist = 0.5 * (twist + ((lanes[pair + count_pairs(s.q, s.size)] - down[a]) - (down[x] - lanes[0])))
+    return twist / (s.steps[a] * s.steps[x])
 
 
 cdef void lay_population(Walk* w, const Inputs* inputs, const Population* population) noexcept nogil:
@@ -69,7 +97,7 @@ cdef void lay_inputs(
 ) noexcept nogil:
     """Centres the lanes on the population, moved by `shift` along the direction `shifted`."""
     cdef int i, cell, direction
-    use_lanes(w, lanes_for(s.q if s.paired else 0, s.size))
+    use_lanes(w, lanes_for(s.q, s.size, s.extent))
     lay_population(w, inputs, population)
     for i in range(w.program.n_inputs):
         cell, direction = inputs.cells[i], inputs.directions[i]

@@ -1,11 +1,14 @@
 # One subject's term in the objective, by any method.
 
+cdef double SAME_MODE = 1e-2  # a squared distance, as the curvature measures it
+
+
 cdef bint search(Individual* s, const Request* request, const double* memory, int p) noexcept nogil:
     cdef Mode* m = &s.mode
-    cdef const Expansion* e = &m.expansion
-    cdef double depth, deepest = INFINITY
-    cdef int a, start, final = 0 if request.n_other_starts else p
+    cdef int final = 0 if request.n_other_starts else p
     cdef bint warm, found = False
+    if request.n_other_starts:
+        set_accuracy(m, SEARCH)
     if memory:
         warm = warm_start(m, memory, request.moves)
         found = find_mode(m, final, warm and request.near, warm)
@@ -14,21 +17,45 @@ cdef bint search(Individual* s, const Request* request, const double* memory, in
         found = find_mode(m, final, False, False)
     if not request.n_other_starts:
         return found
-    for start in range(request.n_other_starts + 1):
-        # The mode that holds the most probability; but the determinant misleads by a kink, and for Laplace near a
-        # mode's end.
-        depth = m.value if found else INFINITY
-        if found and e.spec.method != LAPLACE and not e.spec.has_kinks:
-            depth += log_determinant(s)
+    found = choose_deepest(s, request, found)
+    set_accuracy(m, request.accuracy)
+    return found and find_mode(m, p, True, True)
+
+
+cdef bint choose_deepest(Individual* s, const Request* request, bint found) noexcept nogil:
+    """Of the mode just found, if there is one, and those that the other starts lead to. Leaves it in m.z."""
+    cdef Mode* m = &s.mode
+    cdef const Expansion* e = &m.expansion
+    cdef double depth, deepest = depth_of(s) - request.margin if found else INFINITY
+    cdef int a, start
+    memcpy(s.best, m.z, m.q * sizeof(double))
+    for start in range(request.n_other_starts):
+        for a in range(m.q):
+            m.z[a] = request.other_starts[start * e.spec.n_etas + e.active[a]]
+        set_accuracy(m, ROUGH)
+        if not find_mode(m, 0, False, False) or (deepest < INFINITY and distance_from(m, s.best) < SAME_MODE):
+            continue
+        set_accuracy(m, SEARCH)
+        depth = depth_of(s) if find_mode(m, 0, True, True) else INFINITY
         if depth < deepest:
-            deepest = depth - (2e-3 if start else request.margin)
+            deepest = depth - 2e-3
             memcpy(s.best, m.z, m.q * sizeof(double))
-        if start < request.n_other_starts:
-            for a in range(m.q):
-                m.z[a] = request.other_starts[start * e.spec.n_etas + e.active[a]]
-            found = find_mode(m, 0, False, False)
     memcpy(m.z, s.best, m.q * sizeof(double))
-    return deepest < INFINITY and find_mode(m, p, True, True)
+    return deepest < INFINITY
+
+
+cdef inline double depth_of(Individual* s) noexcept nogil:
+    """By the probability that the mode holds; but the determinant misleads by a kink, and for Laplace near its end."""
+    cdef const Specification* spec = s.mode.expansion.spec
+    return s.mode.value + (0 if spec.method == LAPLACE or spec.has_kinks else log_determinant(s))
+
+
+cdef double distance_from(Mode* m, const double* z) noexcept nogil:
+    cdef int a
+    for a in range(m.q):
+        m.change[a] = m.z[a] + m.step[a] - z[a]
+    multiply(m.square, m.change, m.q, m.vector)
+    return fabs(dot(m.change, m.vector, m.q))
 
 
 cdef bint linearise_at_zero(Mode* m, int p) noexcept nogil:
@@ -122,7 +149,7 @@ cdef void evaluate_subject(
     cdef double value, share, lowest = INFINITY, total = INFINITY
     cdef int i, b, at, subpopulation
     turn_to(&s.mode, request.population, subject)
-    s.mode.tolerance = request.tolerance
+    set_accuracy(&s.mode, request.accuracy)
     memset(slot.gradient, 0, spec.n_coordinates * sizeof(double))
     for subpopulation in range(spec.n_subpopulations):
         e.subpopulation = subpopulation

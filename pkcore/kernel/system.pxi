@@ -27,7 +27,9 @@ cdef struct Program:
     # The registers begin with the inputs. These say where the other blocks of them begin.
     int etas, subpopulation, replicate, time, segment_start, draws, amounts, previous
     const int* outputs
-    const int* derivatives  # for a linear system, their constant terms; -1 for zero
+    const int* constant_terms  # of the derivatives; -1 for zero
+    const int* flows  # their other terms, each a product of two registers
+    const int* n_flows  # by compartment
     const int* partials
     const int* breakpoints
     const int* watched  # all that the solver reads and the record tape writes
@@ -56,7 +58,7 @@ cdef struct Walk:
     vec* registers
     vec* amounts
     vec* infusions  # rates, by compartment
-    vec* inputs  # those, and the constant terms of a linear system
+    vec* inputs  # those, and the constant terms
     vec* now
     vec* dt
     vec* snapshot
@@ -96,17 +98,42 @@ cdef inline void gather(const Walk* w, const int* indices, int count, vec* out) 
             copy(out + i * width, w.registers + indices[i] * width, width)
 
 
-cdef inline void add_infusions(const Walk* w, vec* out) noexcept nogil:
-    cdef int i
-    for i in range(w.n * w.width if w.infusing else 0):
-        out[i] += w.infusions[i]
+cdef inline void add_flows(const Walk* w, const int* flows, int count, const vec* start, vec* out) noexcept nogil:
+    cdef const vec* factors[8]
+    cdef vec total
+    cdef int i, v, width = w.width
+    for i in range(2 * count):
+        factors[i] = register(w, flows[i])
+    for v in range(width):
+        total = start[v]
+        for i in range(count):
+            total += factors[2 * i][v] * factors[2 * i + 1][v]
+        out[v] = total
 
 
 cdef void derivative_field(void* context, vec* out) noexcept nogil:
     cdef Walk* w = <Walk*>context
+    cdef const int* flows = w.program.flows
+    cdef const vec* start
+    cdef int i, left
     run(&w.program.derivative, w.registers, w.width, w.data)
-    gather(w, w.program.derivatives, w.n, out)
-    add_infusions(w, out)
+    for i in range(w.n):
+        left, start = w.program.n_flows[i], w.inputs + i * w.width
+        while left > 4:
+            add_flows(w, flows, 4, start, out)
+            left, flows, start = left - 4, flows + 8, out
+        # A literal count keeps the sum in the processor's registers.
+        if left == 1:
+            add_flows(w, flows, 1, start, out)
+        elif left == 2:
+            add_flows(w, flows, 2, start, out)
+        elif left == 3:
+            add_flows(w, flows, 3, start, out)
+        elif left == 4:
+            add_flows(w, flows, 4, start, out)
+        else:
+            copy(out, start, w.width)
+        flows, out = flows + 2 * left, out + w.width
 
 
 cdef void jacobian_field(void* context, vec* out) noexcept nogil:
@@ -126,12 +153,24 @@ cdef void read_parameters(Walk* w) noexcept nogil:
             w.prepared = w.ode.running = False
 
 
+cdef const vec* sum_inputs(Walk* w) noexcept nogil:
+    cdef int i
+    if w.program.has_constant_terms:
+        gather(w, w.program.constant_terms, w.n, w.inputs)
+    else:
+        fill(w.inputs, w.n * w.width, 0)
+    for i in range(w.n * w.width if w.infusing else 0):
+        w.inputs[i] += w.infusions[i]
+    return w.inputs
+
+
 cdef void advance(Walk* w, bint stops) noexcept nogil:
     """Moves the amounts on from w.now by w.dt."""
     cdef const Program* p = w.program
     cdef const vec* inputs = w.infusions if w.infusing else NULL
     cdef int i, j, v, n = w.n
     if p.solver >= AUTOMATIC:
+        sum_inputs(w)
         advance_ode(&w.ode, w.amounts, w.now, w.dt, stops)
         return
     if not w.prepared:
@@ -141,8 +180,4 @@ cdef void advance(Walk* w, bint stops) noexcept nogil:
                     w.linear.matrices[(v * n + i) * n + j] = register_or(w, p.partials[i * (n + 1) + j], v, 0)
         prepare_linear(&w.linear, w.width)
         w.prepared = True
-    if p.has_constant_terms:
-        gather(w, p.derivatives, n, w.inputs)
-        add_infusions(w, w.inputs)
-        inputs = w.inputs
-    advance_linear(&w.linear, w.width, w.amounts, inputs, w.dt)
+    advance_linear(&w.linear, w.width, w.amounts, sum_inputs(w) if p.has_constant_terms else inputs, w.dt)

@@ -1,8 +1,11 @@
 # The register machine that runs a model's equations.
 
 cdef enum Opcode:
-    ADD, SUB, MUL, DIV, POW, MIN, MAX, LT, LE, EQ, SELECT, NEG, ABS, TRUNC, SQRT, EXP, LOG, SIN, COS, ACOS, ATAN
-    NORMAL_CDF, LOG_GAMMA, MULTIPLY_ADD, COPY, CONSTANT, DATUM
+    ADD, SUB, MUL, DIV, MULTIPLY_ADD, SELECT, NEG, COPY, CONSTANT, DATUM
+    MIN, MAX, LT, LE, EQ, ABS, TRUNC, SQRT, EXP, LOG, POW, SIN, COS, ACOS, ATAN, NORMAL_CDF, LOG_GAMMA
+
+cpdef enum Guard:  # a function is left out where every lane's select will discard it: the condition is operand c
+    ALWAYS, IF_TRUE, IF_FALSE
 
 OPCODES = {
     "add": ADD, "sub": SUB, "mul": MUL, "div": DIV, "pow": POW, "min": MIN, "max": MAX, "lt": LT, "le": LE, "eq": EQ,
@@ -12,7 +15,7 @@ OPCODES = {
 }
 
 cdef struct Instruction:
-    int opcode, target, a, b, c
+    int opcode, target, a, b, c, guard
 
 cdef struct Tape:
     const Instruction* code
@@ -63,7 +66,8 @@ cdef void run(const Tape* tape, vec* registers, int width, const double* data) n
             fill(out, width, data[step.a])
         else:
             for v in range(width):
-                out[v] = function(opcode, a[v], b[v])
+                if step.guard == ALWAYS or any_lane(c[v] if step.guard == IF_TRUE else equal(c[v], splat(0))):
+                    out[v] = function(opcode, a[v], b[v])
 
 
 cdef inline vec function(int opcode, vec a, vec b) noexcept nogil:

@@ -109,6 +109,23 @@ def test_a_branch_that_is_not_taken_may_be_nan():
     np.testing.assert_allclose(predict(MODEL, FRAME, {"y": guarded}, etas=ETAS)["y"], expected, 2e-15)
 
 
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.tuples(*[st.integers(0, 1000)] * 4), min_size=2, max_size=8))
+def test_a_function_is_left_out_only_where_no_branch_needs_it(steps):
+    conditions = [(apply("lt", 0, leaf), value > 0) for leaf, value in LEAVES[:7]]
+    nodes = [(leaf + graph.eta(0), value + ETAS[SUBJECT, 0]) for leaf, value in LEAVES[:7]]
+    for which, *picks in steps:
+        condition, holds = conditions[which % len(conditions)]
+        (a, of_a), (b, of_b), (c, of_c) = (nodes[-1 - pick % len(nodes)] for pick in picks)
+        nodes.append((apply("sin", a), np.sin(of_a)))
+        nodes.append(
+            (select(condition, nodes[-1][0] + b, apply("cos", c)), np.where(holds, np.sin(of_a) + of_b, np.cos(of_c)))
+        )
+        conditions.append((apply("lt", 0.123, nodes[-1][0]), nodes[-1][1] > 0.123))
+    found = predict(MODEL, FRAME, {"last": nodes[-1][0], "earlier": nodes[-3][0]}, etas=ETAS)
+    np.testing.assert_allclose([found["last"], found["earlier"]], [nodes[-1][1], nodes[-3][1]], atol=1e-13)
+
+
 def test_carried_variables_all_move_at_once_and_start_at_zero():
     first, second = graph.previous("first"), graph.previous("second")
     carried = {"first": second, "second": first + second + column("SAME"), "third": first}

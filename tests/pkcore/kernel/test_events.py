@@ -32,6 +32,24 @@ def test_pitfall_file_order_settles_ties(check):
     check(ONE, [dose(0), *samples(12), dose(12), *samples(12)], [100 * exp(-1.2), 100 * exp(-1.2) + 100])
 
 
+@pytest.mark.parametrize("lag", [0, 1.5, 30])
+@pytest.mark.parametrize("rate", [0, 25, 100 / 12, 5])  # a bolus; infusions within, filling and beyond the interval
+def test_a_long_series_is_the_sum_of_its_doses(check, rate, lag):
+    times = np.array([75, 84, 1000, 1200, 2410, 2600])
+    since = times[:, None] - 12 * np.arange(201) - lag
+    given = since > 0 if not lag else since >= 0  # a sample comes before an additional dose at its time
+    running = since.clip(0, 100 / (rate or np.inf))
+    each = (infused(rate, running, 0.01) if rate else 100) * exp(-0.01 * (since - running))
+    code = f"$SUBROUTINES ADVAN1\n$PK\nK = 0.01\nALAG1 = {lag}"
+    check(code, [dose(0, RATE=rate, ADDL=200, II=12), *samples(*times)], (each * given).sum(axis=1))
+
+
+def test_a_long_series_adds_to_a_steady_production(check):
+    code = "$SUBROUTINES ADVAN13 TOL=9\n$MODEL COMP=A\n$PK\nA_0(1) = 500\n$DES\nDADT(1) = 2 - 0.01*A(1)"
+    expected = 200 + 300 * exp(-3.05) + 100 * exp(-0.01 * (305 - 12 * np.arange(26))).sum()
+    check(code, [dose(0, ADDL=99, II=12), *samples(305)], [expected])
+
+
 def test_pitfall_a_modelled_rate_is_no_bolus_and_bioavailability_shortens_it(check):
     expected = [infused(10, 2), infused(10, 5) * exp(-0.3)]
     check(ONE + "R1 = 10\nF1 = 0.5", [dose(0, RATE=-1), *samples(2, 8)], expected)
