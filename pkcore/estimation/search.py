@@ -88,6 +88,8 @@ def minimise(
             point = _off_the_saddle(objective, point, found.way_down)
             if point.value > ends[-1][0].value - tolerance:  # level, in truth: a ridge
                 ends[-1] = ends[-1][0], replace(found, way_down=None)
+                if found.gain < 20 * tolerance:
+                    break
     return min(ends, key=lambda end: end[0].value + STATIONARY * (end[1].status is Status.STALLED))
 
 

@@ -31,7 +31,7 @@ cdef pk.pk_status api_profile(
     """Here the lanes are the times."""
     cdef double rates[16]
     cdef vec matrix[16]
-    cdef vec modes[40]
+    cdef vec modes[45]  # modes_size(4)
     cdef vec scratch[115]  # exponential_scratch(4)
     cdef vec amounts[4]
     cdef vec inputs[4]

@@ -18,17 +18,21 @@ cdef struct Linear:
     int n, n_groups  # no groups: there is no closed form
     Group groups[MAX_MODES]
     vec* matrices  # K, for each vector of lanes in turn
-    vec* modes  # likewise: eigenvalues, their reciprocals, right and left eigenvectors
+    vec* modes  # likewise: eigenvalues, their reciprocals, right and left eigenvectors, the last dt and its decays
     vec* scratch
     bint* modal  # likewise: whether the modes are sound
     double most_cancellation
+
+
+cdef inline int modes_size(int n) noexcept nogil:
+    return 2 * n * n + 3 * n + 1
 
 
 cdef void set_up_linear(Linear* s, Memory* memory, int n, int width) noexcept nogil:
     s.n, s.n_groups, s.most_cancellation = n, 0, MOST_CANCELLATION
     s.modal = <bint*>take(memory, width * sizeof(bint))
     s.matrices = vectors(memory, width * n * n)
-    s.modes = vectors(memory, width * 2 * n * (n + 1))
+    s.modes = vectors(memory, width * modes_size(n))
     s.scratch = vectors(memory, exponential_scratch(n))
 
 
@@ -174,7 +178,8 @@ cdef void prepare_linear(Linear* s, int width) noexcept nogil:
     cdef vec* k
     cdef vec* modes
     for v in range(width):
-        k, modes = s.matrices + v * n * n, s.modes + v * 2 * n * (n + 1)
+        k, modes = s.matrices + v * n * n, s.modes + v * modes_size(n)
+        modes[2 * n * (n + 1)] = splat(NAN)
         # A literal size lets the compiler unroll the usual models.
         if not s.n_groups:
             s.modal[v] = False
@@ -203,7 +208,9 @@ cdef inline void advance_modes(
     const Linear* s, int n, int width, vec* amounts, const vec* inputs, const vec* dt
 ) noexcept nogil:
     cdef vec weights[MAX_MODES]
-    cdef const vec* roots
+    cdef vec* roots
+    cdef vec* last_dt
+    cdef vec* decays
     cdef const vec* right
     cdef const vec* left
     cdef vec total, inflow
@@ -212,21 +219,23 @@ cdef inline void advance_modes(
         if not s.modal[v]:
             advance_by_exponential(s, v, width, amounts, inputs, dt[v])
             continue
-        roots = s.modes + v * 2 * n * (n + 1)
-        right = roots + 2 * n
-        left = right + n * n
-        for m in range(n):
-            weights[m] = exponential(roots[m] * dt[v])
+        roots = s.modes + v * modes_size(n)
+        right, left = roots + 2 * n, roots + n * (n + 2)
+        last_dt, decays = roots + 2 * n * (n + 1), roots + 2 * n * (n + 1) + 1
+        if any_lane(dt[v] - last_dt[0]):  # doses and samples often come at even intervals
+            last_dt[0] = dt[v]
+            for m in range(n):
+                decays[m] = exponential(roots[m] * dt[v])
         for m in range(n):
             total = splat(0)
             for i in range(n):
                 total += left[m * n + i] * amounts[i * width + v]
-            total *= weights[m]
+            total *= decays[m]
             if inputs:
                 inflow = splat(0)
                 for i in range(n):
                     inflow += left[m * n + i] * inputs[i * width + v]
-                total += inflow * accumulated(weights[m], roots[m] * dt[v], roots[n + m], dt[v])
+                total += inflow * accumulated(decays[m], roots[m] * dt[v], roots[n + m], dt[v])
             weights[m] = total
         if n > 4 and cancels(right, weights, n, dt[v]):
             advance_by_exponential(s, v, width, amounts, inputs, dt[v])
