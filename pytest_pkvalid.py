@@ -13,10 +13,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("pkvalid"):
-        from validate.startup import claimed_process, postpone_f2py, without_finder
+        from validate.startup import claimed_process, without_finder
 
         with claimed_process(), without_finder(config.pluginmanager.rewrite_hook):
-            postpone_f2py()
             from validate.plugin import Plugin
 
         config.pluginmanager.register(Plugin(config), "pkvalid-suites")

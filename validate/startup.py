@@ -1,11 +1,11 @@
 """Settings for a process that is ours. Starting and stopping it would otherwise take longer than a small gate."""
 
 import gc
-import importlib.util
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 OBJECTS_BETWEEN_COLLECTIONS = 50_000  # imports make many objects and little garbage
 
@@ -22,22 +22,14 @@ def claimed_process() -> Iterator[None]:
     gc.freeze()  # what there is now lasts, so no collection need look at it: neither pytest's nor that at the exit
 
 
-def postpone_f2py() -> None:
-    """scipy.special imports every part of NumPy, and spends a third of its time on this one."""
-    if "numpy.f2py" not in sys.modules and (spec := importlib.util.find_spec("numpy.f2py")) and spec.loader:
-        spec.loader = importlib.util.LazyLoader(spec.loader)
-        module = sys.modules[spec.name] = vars(sys.modules["numpy"])["f2py"] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-
-
 @contextmanager
-def without_finder(finder: object) -> Iterator[None]:
+def without_finder(finder: Any) -> Iterator[None]:
     """For pytest's import hook, which would compile pkcore anew to rewrite its assertions, and slows every import."""
-    found = [(place, other) for place, other in enumerate(sys.meta_path) if other is finder]
-    for _, other in found:
-        sys.meta_path.remove(other)
+    if finder not in sys.meta_path:
+        yield
+        return
+    sys.meta_path.pop(place := sys.meta_path.index(finder))
     try:
         yield
     finally:
-        for place, other in found:
-            sys.meta_path.insert(place, other)
+        sys.meta_path.insert(place, finder)

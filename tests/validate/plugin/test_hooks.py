@@ -125,13 +125,11 @@ def test_a_gate_loads_only_what_it_needs_and_leaves_the_users_tests_as_they_were
         """
         import sys
 
-        import numpy as np
         import pytest
 
         def test_modules():
-            unneeded = {"pandas", "matplotlib", "rich", "scipy.stats", "numpy.f2py.rules", "validate.checks.vpc"}
+            unneeded = {"pandas", "matplotlib", "rich", "scipy.stats", "validate.checks.vpc"}
             assert not unneeded & set(sys.modules)
-            assert np.f2py.get_include()
             with pytest.raises(AssertionError, match="assert 2 == 3"):
                 assert len("ab") == 3
         """
