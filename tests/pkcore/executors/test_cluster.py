@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import distributed
 import numpy as np
 import pytest
 import studies
@@ -18,7 +19,6 @@ from pkcore.executors import cluster as module
 from pkcore.executors.cluster import ClusterError
 from pkcore.executors.fingerprint import engine_identity
 
-distributed = pytest.importorskip("distributed")
 DRAWS = np.random.default_rng(6).multinomial(studies.SUBJECTS, np.full(studies.SUBJECTS, 1 / studies.SUBJECTS), 400)
 SUITE = """[models.final]
 file = "model.ctl"
