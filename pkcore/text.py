@@ -1,10 +1,8 @@
-"""What users write: text files in whatever encoding they were saved, and misspelt names."""
+"""Text files, in whatever encoding they were saved."""
 
 import gzip
 import math
 import zlib
-from collections.abc import Iterable
-from difflib import get_close_matches
 from pathlib import Path
 
 from pkcore.errors import InputError
@@ -35,9 +33,3 @@ def _decoded(saved: bytes) -> str:
 
     readings = from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
-
-
-def suggestion(name: str, known: Iterable[str], form: str = " Did you mean {}?") -> str:
-    """The known name that is nearest to `name`, quoted in `form`; empty if none is near."""
-    folded = {other.lower(): other for other in sorted(known)}
-    return "".join(form.format(f'"{folded[near]}"') for near in get_close_matches(name.lower(), folded, 1))

@@ -1,8 +1,7 @@
 """Numbers and lists as every output words them."""
 
-import difflib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 
 def number(value: float | None, digits: int = 3) -> str:
@@ -31,11 +30,3 @@ def count(amount: int, noun: str) -> str:
 
 def listed(words: Sequence[str], separator: str = ", ", last: str = " and ") -> str:
     return last.join(filter(None, [separator.join(words[:-1]), *words[-1:]]))
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """The remedy for a name that is not among the `known` ones."""
-    by_lower_case = {name.lower(): name for name in known}
-    if close := difflib.get_close_matches(word.lower(), by_lower_case, n=1):
-        return f'Did you mean "{by_lower_case[close[0]]}"?'
-    return f"Choose from: {', '.join(by_lower_case.values())}." if by_lower_case else "None is defined."

@@ -13,7 +13,7 @@ import numpy as np
 from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import InputError
 from pkcore.model import graph
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray

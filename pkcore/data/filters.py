@@ -13,7 +13,7 @@ from pkcore.data.problems import Problems
 from pkcore.data.table import is_marked
 from pkcore.errors import InputError
 from pkcore.model import graph
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 COMPARISONS = {
     "==": operator.eq,

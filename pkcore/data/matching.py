@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pkcore.data.layout import DATE_ITEMS, EVENT_ITEMS, RESERVED, Field, Layout
 from pkcore.data.table import Table
 from pkcore.errors import InputError
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 
 @dataclass(frozen=True)

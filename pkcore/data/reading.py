@@ -23,7 +23,7 @@ from pkcore.data.values import Converter, elapsed, has_clock, translated
 from pkcore.errors import InputError
 from pkcore.model import graph
 from pkcore.model.definition import Model
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 if TYPE_CHECKING:
     from pandas import DataFrame

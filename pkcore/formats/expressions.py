@@ -11,7 +11,7 @@ from itertools import pairwise
 from pkcore.errors import InputError
 from pkcore.limits import LONGEST_STATEMENT
 from pkcore.model.graph import ONE, ZERO, Expr, apply, constant, select
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 Resolver = Callable[[str], Expr | None]
 Queries = Mapping[str, Callable[[list[str]], Expr]]  # functions whose arguments are names, and not their values

@@ -15,7 +15,7 @@ from pkcore.profiles.arguments import Range, common_shape, floats, number, numbe
 from pkcore.profiles.design import concentration
 from pkcore.profiles.regimen import Regimen
 from pkcore.profiles.subjects import Subjects
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 Variances = Mapping[str | tuple[str, str], float] | Mapping[str, float]
 

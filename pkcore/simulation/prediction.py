@@ -1,7 +1,6 @@
 """Predictions and model variables on every record."""
 
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from pkcore.model.definition import Model
 from pkcore.model.graph import Expr
 from pkcore.simulation.failures import explain_failure
 from pkcore.simulation.runner import Runner, Use, mixture_probabilities
+from pkcore.spelling import suggestion
 
 
 def predict(
@@ -65,8 +65,7 @@ def _look_up(name: str, model: Model, data: Dataset) -> Expr:
     for spelling in (name, name.upper()):
         if spelling in known:
             return known[spelling]
-    hint = "".join(f"; did you mean {match}?" for match in get_close_matches(name.upper(), known, 1))
-    raise InputError(f"there is no variable or data column {name}{hint}", model.source)
+    raise InputError(f"There is no variable or data column {name}.{suggestion(name, known)}", model.source)
 
 
 def log_scale(model: Model, data: DataSource = None) -> Mask:

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from pkcore.errors import InputError
-from pkcore.text import read_text, suggestion
+from pkcore.text import read_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1", "cp1252"])
@@ -24,8 +24,3 @@ def test_unreadable_files_are_named(tmp_path, name, content):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=name):
         read_text(tmp_path / name)
-
-
-def test_only_a_near_name_is_suggested():
-    assert suggestion("wgt", ["WT", "AGE"]) == ' Did you mean "WT"?'
-    assert suggestion("sex", ["WT", "AGE"]) == ""

@@ -11,13 +11,13 @@ import pkcore
 from pkcore.arrays import Floats
 from pkcore.errors import ComputationError, InputError
 from pkcore.limits import MOST_REPLICATES
+from pkcore.spelling import choices
 from validate.results.figures import Figure
 from validate.results.record import Criterion
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.suite.schema import CheckSettings, Limit, OneOrMore, UnknownKey
-from validate.wording import suggestion
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Check(CheckSettings):
     @classmethod
     def _known_metrics(cls, limits: dict[str, Limit]) -> dict[str, Limit]:
         if unknown := [name for name in limits if name not in cls.metrics]:
-            raise UnknownKey(unknown[0], f'there is no metric "{unknown[0]}". {suggestion(unknown[0], cls.metrics)}')
+            raise UnknownKey(unknown[0], f'there is no metric "{unknown[0]}". {choices(unknown[0], cls.metrics)}')
         return limits
 
 
@@ -115,7 +115,7 @@ class ObservationCheck(Check):
         present = [analyte.name for analyte in case.analytes() if analyte.name]
         known = [*case.study.settings.analytes] or present
         if unknown := [name for name in self.analyte if name not in known]:
-            raise InputError(f'There is no analyte "{unknown[0]}". {suggestion(unknown[0], known)}')
+            raise InputError(f'There is no analyte "{unknown[0]}". {choices(unknown[0], known)}')
         if self.analyte and set(self.analyte).isdisjoint(present):
             raise InputError(f"{case.data.source} has no observations of {' or '.join(self.analyte)}.")
         cells = case.observation_cells(self.by)

@@ -21,7 +21,7 @@ from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.classic import t_test
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.covariates import column_named
+from validate.study.conditions import column_named
 from validate.study.estimates import largest, names_of, percent_shifts, relative_errors, standard_errors, structural
 from validate.study.folds import Folds, cross_validate
 from validate.study.quantities import quantity, shrinkage_notes
@@ -101,7 +101,7 @@ class CrossValidation(Check):
     def _folds(self, case: Case) -> tuple[int, ...]:
         first = np.unique(case.subject, return_index=True)[1]
         if self.fold_column:
-            values = case.column(column_named(case, self.fold_column))[first]
+            values = case.column(column_named(case.data, self.fold_column))[first]
             return tuple(np.unique(values, return_inverse=True)[1].tolist())
         if len(first) < self.folds:
             raise ComputationError(f"There are fewer subjects ({len(first)}) than folds ({self.folds}).")

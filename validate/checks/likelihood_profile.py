@@ -11,6 +11,7 @@ from scipy import special
 import pkcore
 from pkcore.errors import ComputationError, InputError, PkError
 from pkcore.model.parameters import Block, Estimated, spans
+from pkcore.spelling import choices
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.results.figures import Axis, Figure, Guide, Line, Panel, Points
 from validate.results.tables import Table
@@ -19,7 +20,6 @@ from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.estimates import standard_errors
 from validate.suite.schema import Distinct, OneOrMore
-from validate.wording import suggestion
 
 
 @register
@@ -65,7 +65,7 @@ class LikelihoodProfile(Check):
             if name not in possible and any(name == parameter.name for parameter in model.estimated):
                 raise InputError(f"{name} is in a block, and cannot be held alone. The kind sir gives its interval.")
             if name not in possible:
-                raise InputError(f'The model estimates no "{name}". {suggestion(name, possible)}')
+                raise InputError(f'The model estimates no "{name}". {choices(name, possible)}')
         return [possible[name] for name in self.parameters or possible]
 
     def measure(self, case: Case, cell: Cell) -> Measurement:

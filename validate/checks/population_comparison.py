@@ -16,7 +16,8 @@ from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.samples import exceedance_test, fisher_test, skewness, welch_test
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.covariates import column_named, covariates_of
+from validate.study.conditions import column_named
+from validate.study.covariates import covariates_of
 from validate.suite.schema import INTERNAL, OneOrMore
 
 SKEWED = 1  # the skewness above which a positive covariate is tested on the log scale
@@ -64,7 +65,7 @@ class PopulationComparison(Check):
 
     def _names(self, case: Case) -> list[str]:
         listed = [*self.covariates, *(self.logged or [])]
-        spelt = [column_named(side, name) for name in listed for side in self.cases(case)]
+        spelt = [column_named(side.data, name) for name in listed for side in self.cases(case)]
         return list(dict.fromkeys([*spelt, *covariates_of(case)]))
 
     def measure(self, case: Case, cell: Cell) -> Measurement:

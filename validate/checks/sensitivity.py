@@ -12,6 +12,7 @@ import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, InputError, PkError
 from pkcore.limits import MOST_REFITS
+from pkcore.spelling import choices
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._panels import ranges
 from validate.checks._references import RALPH
@@ -21,7 +22,8 @@ from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.influence import jackknife_errors
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.covariates import codes_of, column_named, covariates_of
+from validate.study.conditions import column_named
+from validate.study.covariates import codes_of, covariates_of
 from validate.study.estimates import (
     by_parameter,
     largest,
@@ -32,7 +34,6 @@ from validate.study.estimates import (
     structural,
 )
 from validate.study.refitting import baseline, without_each
-from validate.wording import suggestion
 
 
 @register
@@ -70,10 +71,10 @@ class Sensitivity(Check):
         )
 
     def cells(self, case: Case) -> list[Cell]:
-        name, covariates = column_named(case, self.column), covariates_of(case)
+        name, covariates = column_named(case.data, self.column), covariates_of(case)
         if not _is_observation(case, name):
             if name not in covariates:
-                raise InputError(f"The model has no covariate {name}. {suggestion(name, ['DV', *covariates])}")
+                raise InputError(f"The model has no covariate {name}. {choices(name, ['DV', *covariates])}")
             if set(case.column(name)) <= {0, 1, *codes_of(case, name)}:
                 raise InputError(f"{name} holds categories, which cannot be changed by a percentage.")
         return super().cells(case)
@@ -111,7 +112,7 @@ class Sensitivity(Check):
 
     def _refits(self, case: Case, cell: Cell, fit: pkcore.Fit) -> list[tuple[Floats, Floats] | None]:
         """Each repeat's estimates and standard errors, if its fit is successful."""
-        name = column_named(case, self.column)
+        name = column_named(case.data, self.column)
         if _is_observation(case, name) and case.likelihoods()[cell.rows].all():
             raise ComputationError("No observation is a measured value: all are censored or categorical.")
         alter = _altered_observations if _is_observation(case, name) else _altered_covariate

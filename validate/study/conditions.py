@@ -4,20 +4,22 @@ import pkcore
 from pkcore.arrays import Floats
 from pkcore.errors import InputError
 from pkcore.model import graph
+from pkcore.spelling import choices
 from validate.suite.source import Key, Source
-from validate.wording import suggestion
+
+
+def column_named(data: pkcore.Dataset, name: str) -> str:
+    """As the data spell it."""
+    spellings = {column.upper(): column for column in data.columns}
+    if name.upper() not in spellings:
+        raise InputError(f'{data.source} has no column "{name}". {choices(name, data.columns)}')
+    return spellings[name.upper()]
 
 
 def expression_values(text: str, data: pkcore.Dataset) -> Floats:
     """An expression of data items on each observation."""
-    names = {name.upper(): name for name in data.columns}
-
-    def resolve(name: str) -> graph.Expr:
-        if name.upper() not in names:
-            raise InputError(f'{data.source} has no column "{name}". {suggestion(name, data.columns)}')
-        return graph.column(names[name.upper()])
-
-    return data.values(pkcore.parse_expression(text, resolve))[data.observed]
+    expression = pkcore.parse_expression(text, lambda name: graph.column(column_named(data, name)))
+    return data.values(expression)[data.observed]
 
 
 def observed_values(text: str, data: pkcore.Dataset, source: Source, *keys: Key) -> Floats:

@@ -1,18 +1,8 @@
 """The data columns that a model reads. Nothing here needs a fit."""
 
-from pkcore.errors import InputError
 from pkcore.model import graph
 from validate.study.case import Case
 from validate.study.design import EVENT_ITEMS
-from validate.wording import suggestion
-
-
-def column_named(case: Case, name: str) -> str:
-    """As the data spell it."""
-    spellings = {column.upper(): column for column in case.data.columns}
-    if name.upper() not in spellings:
-        raise InputError(f'{case.data.source} has no column "{name}". {suggestion(name, case.data.columns)}')
-    return spellings[name.upper()]
 
 
 def covariates_of(case: Case) -> list[str]:

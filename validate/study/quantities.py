@@ -10,8 +10,9 @@ from pkcore.errors import InputError
 from pkcore.model import graph
 from pkcore.model.graph import Expr, leaves
 from pkcore.simulation.prediction import tabulate
+from pkcore.spelling import choices
 from validate.study.case import Case
-from validate.wording import number, suggestion
+from validate.wording import number
 
 HIGH_SHRINKAGE = 30  # percent, on the scale of the standard deviation
 
@@ -24,7 +25,7 @@ def quantity(case: Case, text: str) -> Expr:
 
     def resolve(name: str) -> Expr:
         if name.upper() not in by_capitals:
-            raise InputError(f'Model "{case.model_name}" has no variable or column "{name}". {suggestion(name, known)}')
+            raise InputError(f'Model "{case.model_name}" has no variable or column "{name}". {choices(name, known)}')
         return known.get(name) or by_capitals[name.upper()]
 
     return pkcore.parse_expression(text, resolve)

@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from pkcore.spelling import choices
 from pkcore.text import read_text
 from validate.suite.schema import INTERNAL, CheckSettings, SuiteSettings, UnknownKey
 from validate.suite.source import Key, Source
-from validate.wording import suggestion
 
 C = TypeVar("C", bound=CheckSettings, covariant=True)
 S = TypeVar("S", bound=BaseModel)
@@ -47,7 +47,7 @@ def _checks(settings: SuiteSettings, source: Source, kinds: Mapping[str, type[C]
         kind = str(entry.get("kind", ""))
         if kind not in kinds:
             cause = f'There is no kind of check "{kind}".' if kind else "The check needs a kind."
-            raise source.error(f"{cause} {suggestion(kind, kinds)}", "check", index, "kind")
+            raise source.error(f"{cause} {choices(kind, kinds)}", "check", index, "kind")
         defaults = {"name": kind, "model": next(iter(settings.models))}
         check = _validated(kinds[kind], defaults | entry, source, ("check", index), defined)
         if "name" not in entry:
@@ -79,7 +79,7 @@ def _cause(schema: type[BaseModel], fault: ErrorDetails) -> str:
     dotted = ".".join(keys)
     match fault["type"]:
         case "extra_forbidden":
-            return f'The key "{dotted}" is unknown. {suggestion(keys[-1], _keys_at(schema, keys[:-1]))}'
+            return f'The key "{dotted}" is unknown. {choices(keys[-1], _keys_at(schema, keys[:-1]))}'
         case "missing":
             return f'The key "{dotted}" is missing. Add it'
         case "value_error":

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from validate.wording import suggestion
+from pkcore.spelling import choices
 
 INTERNAL = "internal"  # the name of a model's own data
 
@@ -37,7 +37,7 @@ def _distinct(names: list[str]) -> list[str]:
 def _defined_as(what: str) -> Callable[[str, ValidationInfo], str]:
     def known(name: str, info: ValidationInfo) -> str:
         if info.context and name not in info.context[what]:
-            raise ValueError(f'the suite has no {what} "{name}". {suggestion(name, info.context[what])}')
+            raise ValueError(f'the suite has no {what} "{name}". {choices(name, info.context[what])}')
         return name
 
     return known

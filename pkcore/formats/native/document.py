@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from pkcore.errors import InputError
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 Place = tuple[str | int, ...]
 Choice = TypeVar("Choice", bound=str)

@@ -13,7 +13,7 @@ from pkcore.formats.validity import unkept_zero
 from pkcore.limits import MOST_PARAMETERS
 from pkcore.model import graph
 from pkcore.model.parameters import Block, Theta
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 
 def read_thetas(parameters: Section, scope: Scope) -> tuple[Theta, ...]:

@@ -13,7 +13,7 @@ from pkcore.formats.expressions import parse_expression, syntax_tree
 from pkcore.formats.native.document import Section
 from pkcore.model import graph
 from pkcore.model.graph import Expr
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 Matrix = Literal["omega", "sigma"]
 _STATES = {

@@ -10,7 +10,7 @@ from pkcore.model import graph
 from pkcore.model.calculus import differentiate, is_linear
 from pkcore.model.definition import Compartment, System
 from pkcore.model.graph import ONE, ZERO, Expr
-from pkcore.text import suggestion
+from pkcore.spelling import suggestion
 
 _DOSING = ("bioavailability", "lag", "rate", "duration")
 _IN_DERIVATIVES = ANYTHING - {"eps"}

@@ -15,7 +15,7 @@ def test_variables_and_columns_on_every_record():
     found = predict(model, data, ["cl", "WT"])
     np.testing.assert_allclose(found["cl"], 2 * (found["WT"] / 70) ** 0.75, RTOL)
     assert len(found["PRED"]) == data.n_records
-    with pytest.raises(InputError, match="did you mean CL"):
+    with pytest.raises(InputError, match='Did you mean "CL"'):
         predict(model, data, ["CLL"])
     with pytest.raises(InputError, match="30 subjects by 2 etas"):
         predict(model, data, etas=np.zeros((2, 30)))
