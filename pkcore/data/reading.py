@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,12 +45,14 @@ def read_data(
     """
     renamed = dict(model.layout.renamed) | {column_name(a): column_name(b) for a, b in (rename or {}).items()}
     layout = replace(model.layout, renamed=tuple(renamed.items()), lloq=model.layout.lloq if lloq is None else lloq)
-    table, own_file = _table(layout, layout.path if source is None else source)
-    problems = Problems(table.source, table.unit, table.lines)
-    items = _items(table, layout, own_file, problems.findings)
+    read = {leaf.key for leaf in graph.leaves([*model.expressions, *(r.test for r in layout.required)], "column")}
+    findings: list[str] = []
+    suits = partial(_has_columns, layout, _needed(model, read) - quantification.FLAGS)
+    table, own_file = _table(layout, layout.path if source is None else source, suits, findings)
+    problems = Problems(table.source, table.unit, table.lines, findings=findings)
+    items = _items(table, layout, own_file, findings)
     blank = Cells([""], np.zeros(len(table.lines), np.int64))
     cells = {item: table.columns[item.position] if item.position < len(table.columns) else blank for item in items}
-    read = {leaf.key for leaf in graph.leaves([*model.expressions, *(r.test for r in layout.required)], "column")}
     cells |= quantification.flags(cells, layout, read)
     items = list(cells)
 
@@ -65,7 +68,12 @@ def read_data(
     return _dataset(model, usable, read, Converter(layout, table.notation, problems), exclusions)
 
 
-def _table(layout: Layout, source: str | os.PathLike[str] | DataFrame | None) -> tuple[Table, bool]:
+def _table(
+    layout: Layout,
+    source: str | os.PathLike[str] | DataFrame | None,
+    suits: Callable[[Table], bool],
+    findings: list[str],
+) -> tuple[Table, bool]:
     """The table, and whether it is the file that a control stream names."""
     if source is None:
         raise InputError("The model names no data file. Give one.")
@@ -75,9 +83,9 @@ def _table(layout: Layout, source: str | os.PathLike[str] | DataFrame | None) ->
         return frame_table(source), False
     path = Path(source)
     if path.suffix.lower() in BINARY_SUFFIXES:
-        from pkcore.data.frames import binary_table
+        from pkcore.data.binary import binary_table
 
-        return binary_table(path, layout), False
+        return binary_table(path, layout, suits, findings), False
     by_position = bool(layout.fields) and not layout.renamed
     own_file = by_position and layout.path is not None and path.resolve() == layout.path.resolve()
     return read_table(path, layout, own_file), own_file
@@ -120,14 +128,23 @@ def _check_shape(table: Table, kept: Mask, own_file: bool, problems: Problems) -
         problems.fault(short, f'{count} Write "." for a missing value.', widths)
 
 
-def _check_present(model: Model, table: Table, items: Collection[Item], read: set[str], own_file: bool) -> None:
+def _needed(model: Model, read: set[str]) -> set[str]:
     fields = model.layout.fields
-    present = {name for item in items for name in item.names}
     supplied = {name for f in fields if f.name in EVENT_ITEMS for name in matching.names_of(f)}
     needed = {"DV", *(read - {"NEWIND", *EVENT_ITEMS, *supplied})}
     needed |= {"TIME"} if model.system else set()
     needed |= {f.name for f in fields if f.name in DATE_ITEMS or (f.name in ("ID", "L2") and not f.dropped)}
-    needed |= set() if fields else {"ID"}
+    return needed if fields else needed | {"ID"}
+
+
+def _has_columns(layout: Layout, needed: set[str], table: Table) -> bool:
+    """By name: a sheet without a header could hold anything."""
+    items = _items(table, layout, own_file=False, findings=[]) if table.header else []
+    return needed <= {name for item in items for name in item.names}
+
+
+def _check_present(model: Model, table: Table, items: Collection[Item], read: set[str], own_file: bool) -> None:
+    needed, present = _needed(model, read), {name for item in items for name in item.names}
     if absent := sorted(needed - present):
         listed = ", ".join(
             name + suggestion(name, set(table.header) - needed, " (did you mean {}?)") for name in absent
@@ -136,7 +153,7 @@ def _check_present(model: Model, table: Table, items: Collection[Item], read: se
     if not own_file:
         used = (needed | RESERVED) & {item.field.name for item in items}
         twice = {name for name in used if table.header.count(name) > 1}
-        if twice and table.header != tuple(_own_header(model.layout) if fields else ()):
+        if twice and table.header != tuple(_own_header(model.layout) if model.layout.fields else ()):
             raise InputError(f"Several columns are named {', '.join(sorted(twice))}. Keep one.", table.source)
 
 

@@ -60,9 +60,43 @@ def test_cells_of_dates_and_times_become_hours(model_of, tmp_path):
     assert read_data(model_of(CLEAN), path).columns["TIME"].tolist() == [0, 49.5]
 
 
-def test_a_workbook_of_several_sheets_is_refused(model_of, tmp_path):
-    with pytest.raises(InputError, match="2 sheets"):
-        read_data(model_of(CLEAN), workbook(tmp_path / "a.xlsx", [["ID"]], [["ID"]]))
+SHEET = [["ID", "TIME", "AMT", "DV", "WT"], [1, 0, 5, None, 70], [1, 2, None, 1.5, 70]]
+OTHER_SHEETS = {
+    "dictionary": [["Column", "Meaning"], ["ID", "Subject"], ["TIME", "Hours"], ["DV", "mg/L"], ["WT", "kg"]],
+    "dictionary across": [SHEET[0], ["Subject", "Hours", "Dose", "Level", "Weight"]],
+    "notes": [["Locked in May"]],
+    "without the covariate": [row[:-1] for row in SHEET],
+    "numbers alone": SHEET[1:],
+}
+
+
+@pytest.mark.parametrize("fields", ["", "ID TIME AMT DV WT"])
+@pytest.mark.parametrize("other", OTHER_SHEETS)
+def test_the_one_sheet_with_the_models_columns_is_read(model_of, tmp_path, fields, other):
+    data = read_data(model_of(CLEAN, fields, reads=["WT"]), workbook(tmp_path / "a.xlsx", OTHER_SHEETS[other], SHEET))
+    assert data.columns["DV"].tolist() == [0, 1.5]
+    assert data.findings == (
+        """Of the sheets "Sheet1", "Sheet2", only "Sheet2" has the model's columns, and was read.""",
+    )
+
+
+def test_the_sheet_is_found_by_renamed_columns_and_without_a_flag_that_is_supplied(model_of, tmp_path):
+    sheet = [["ID", "TIME", "AMT", "CONC"], [1, 0, 5, None], [1, 2, None, "<1"]]
+    path = workbook(tmp_path / "a.xlsx", sheet, OTHER_SHEETS["dictionary"])
+    assert read_data(model_of(CLEAN, reads=["BLQ"]), path, rename={"DV": "CONC"}).columns["BLQ"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "cause"),
+    [
+        ([SHEET, [["Notes"]], SHEET], r'Several sheets \("Sheet1", "Sheet3"\)'),
+        ([[["ID"]], [["ID"]]], r'No sheet \("Sheet1", "Sheet2"\)'),
+        ([], "is empty"),
+    ],
+)
+def test_a_workbook_without_one_such_sheet_is_refused(model_of, tmp_path, sheets, cause):
+    with pytest.raises(InputError, match=cause):
+        read_data(model_of(CLEAN), workbook(tmp_path / "a.xlsx", *sheets))
 
 
 @pytest.mark.parametrize("name", ["a.xlsx", "a.xpt", "a.parquet"])
