@@ -13,7 +13,7 @@ import pandas as pd
 from validate.files import write_bytes
 from validate.progress import bars
 from validate.report import drawing, phrases, write_report
-from validate.report.naming import Names
+from validate.report.naming import named_figures
 from validate.report.spreadsheets import table_files
 from validate.results.figures import Figure
 from validate.results.record import Results, Verdict
@@ -78,17 +78,7 @@ class Validation:
 
     @cached_property
     def figures(self) -> dict[str, Plot]:
-        results, names = self.results, Names("")
-        owners = [
-            *((("data", data.name), data.figures) for data in results.data),
-            *(((model.name,), model.figures) for model in results.models),
-            *((section.key, section.figures) for section in results.sections),
-        ]
-        return {
-            names.new(*owner, figure.analyte, figure.stratum, figure.name): Plot(figure, results.units)
-            for owner, figures in owners
-            for figure in figures
-        }
+        return {name: Plot(figure, self.results.units) for name, figure in named_figures(self.results).items()}
 
     def write(self, folder: str | Path) -> Path:
         """Writes the report, and returns its page."""

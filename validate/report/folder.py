@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from validate.files import write_bytes
-from validate.report.replacement import RESULTS, replacing_report
+from validate.report.replacement import replacing_report
 from validate.report.spreadsheets import table_files, write_table
 from validate.results.record import Results
-from validate.results.storage import read_results, write_results
+from validate.results.storage import RESULTS, read_results, write_results
 
 
 def write_report(results: Results, folder: str | Path) -> Path:

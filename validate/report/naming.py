@@ -3,6 +3,9 @@
 import re
 from itertools import count
 
+from validate.results.figures import Figure
+from validate.results.record import Results
+
 
 class Names:
     """Gives each name once. None can lead out of its folder."""
@@ -17,3 +20,18 @@ class Names:
         names = (f"{stem}-{n}{self._suffix}" if n > 1 else f"{stem}{self._suffix}" for n in count(1))
         self._taken.add(name := next(name for name in names if name not in self._taken))
         return name
+
+
+def named_figures(results: Results) -> dict[str, Figure]:
+    """By the names of their files, without the suffix."""
+    names = Names("")
+    owners = [
+        *((("data", data.name), data.figures) for data in results.data),
+        *(((model.name,), model.figures) for model in results.models),
+        *((section.key, section.figures) for section in results.sections),
+    ]
+    return {
+        names.new(*owner, figure.analyte, figure.stratum, figure.name): figure
+        for owner, figures in owners
+        for figure in figures
+    }

@@ -13,8 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pkcore.errors import InputError
+from validate.results.storage import RESULTS
 
-RESULTS = "results.json"
 _MANIFEST = ".pkvalid-files"  # what the last report here consists of
 _DRAFT = ".pkvalid-draft-"
 

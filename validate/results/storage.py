@@ -10,6 +10,8 @@ from pkcore.text import read_text
 from validate.files import replacing
 from validate.results.record import Results
 
+RESULTS = "results.json"
+
 
 def write_results(results: Results, path: Path) -> None:
     with replacing(path) as stream:
@@ -18,7 +20,7 @@ def write_results(results: Results, path: Path) -> None:
 
 def results_file(path: str | Path) -> Path:
     """`path` is the file, or its folder."""
-    return Path(path, "results.json") if Path(path).is_dir() else Path(path)
+    return Path(path, RESULTS) if Path(path).is_dir() else Path(path)
 
 
 def read_results(path: str | Path) -> Results:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from validate.report import drawing
 from validate.report.document.blocks import Block, Cell, Column, Grid, Paragraph, Picture
-from validate.report.naming import Names
+from validate.report.naming import named_figures
 from validate.report.spreadsheets import table_files
 from validate.results.figures import Figure
 from validate.results.record import WHOLE, Results
@@ -24,7 +24,7 @@ class Exhibits:
     def __init__(self, results: Results) -> None:
         self._units = results.units
         self._files = {id(table): name for name, table in table_files(results).items()}
-        self._names = Names(".svg")
+        self._stems = {id(figure): name for name, figure in named_figures(results).items()}
 
     def tables(self, tables: Sequence[Table], place: str = "") -> Iterator[Block]:
         for table in tables:
@@ -51,11 +51,11 @@ class Exhibits:
                 [[row[i] for i in chosen] for row in cells],
             )
 
-    def figures(self, figures: Sequence[Figure], *owner: str, place: str = "") -> Iterator[Block]:
+    def figures(self, figures: Sequence[Figure], place: str = "") -> Iterator[Block]:
         for figure in figures:
             caption = _placed(figure.caption, place, figure.analyte, figure.stratum)
             for index, part in enumerate(drawing.parts(figure) if figure.panels else []):
-                file = self._names.new(*owner, figure.analyte, figure.stratum, figure.name)
+                file = self._stems[id(figure)] + (f".part{index + 1}.svg" if index else ".svg")
                 yield self._picture(part, f"{caption} Further panels." if index else caption, file)
 
     def _picture(self, figure: Figure, caption: str, file: str) -> Block:

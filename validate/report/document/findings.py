@@ -28,7 +28,7 @@ def findings(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
         yield from _metrics(section, outcomes)
         yield from _remarks(outcomes, lambda outcome: outcome.notes, graded=False)
         yield from exhibits.tables(section.tables, place)
-        yield from exhibits.figures(section.figures, *section.key, place=place)
+        yield from exhibits.figures(section.figures, place)
 
 
 def _remarks(outcomes: list[Outcome], of: Callable[[Outcome], list[str]], graded: bool) -> Iterator[Paragraph]:

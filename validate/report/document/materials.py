@@ -61,14 +61,14 @@ def _data_set(data: DataSummary, exhibits: Exhibits) -> Iterator[Block]:
         yield Paragraph(f"The model's filters excluded {listed(removed)}.")
     yield from notes(data.notes)
     yield from exhibits.tables(data.tables)
-    yield from exhibits.figures(data.figures, "data", data.name)
+    yield from exhibits.figures(data.figures)
 
 
 def model(summary: ModelSummary, exhibits: Exhibits) -> Iterator[Block]:
     yield Paragraph(summary.title, style="aside")
     yield Paragraph(" ".join(_origin(summary)))
     yield from notes(summary.notes)
-    yield from exhibits.figures(summary.figures, summary.name)
+    yield from exhibits.figures(summary.figures)
     for part, (lead, text) in _PARTS.items():
         if equations := [equation for equation in summary.equations if equation.part == part]:
             likelihood = part == "observation" and any(re.match(r"kind(_|$)", e.name) for e in equations)
