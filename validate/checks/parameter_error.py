@@ -104,7 +104,7 @@ class ParameterError(Check):
         return Measurement(
             metrics,
             replicated,
-            tables=[_summary(metrics, len(errors)), *([_listing(found, errors)] if whole else [])],
+            tables=[_listing(found, errors)] if whole else [],
             figures=[Figure(name="values", caption=caption, panels=[*filter(None, panels)])] if whole else [],
             notes=notes,
         )
@@ -178,25 +178,13 @@ def _observed_values(case: Case, name: str) -> Floats:
 
 
 @once
-def _simulated_fits(case: Case, simulations: int) -> list[pkcore.Fit]:
-    values = case.simulation(simulations).dv
-    if np.isnan(values).any():
-        raise ComputationError("Some observations have only a likelihood, so the data cannot be simulated.")
-    return evaluate_replicates(case, values)
-
-
-@once
 def _simulated_errors(case: Case, names: tuple[str, ...], simulations: int) -> dict[str, Floats]:
-    """Replicates x subjects."""
-    values = np.concatenate([_values(case, fit, names) for fit in _simulated_fits(case, simulations)], axis=-1)
-    return dict(zip(names, percent_errors(*values).reshape(len(names), simulations, -1), strict=True))
-
-
-def _summary(metrics: dict[str, float], subjects: int) -> Table:
-    headings = {"mpe": "MPE (%)", "mpe_low": "95% CI from", "mpe_high": "to", "rmse": "RMSE (%)"}
-    headings["rmse_absolute"] = "RMSE (own units)"
-    columns = {"subjects": [subjects]} | {heading: [metrics[name]] for name, heading in headings.items()}
-    return Table.of("accuracy", "Bias and imprecision of the population values.", columns)
+    """Replicates x subjects. All the names are read at once, so that no fit need be kept."""
+    dv = case.simulation(simulations).dv
+    if np.isnan(dv).any():
+        raise ComputationError("Some observations have only a likelihood, so the data cannot be simulated.")
+    errors = np.hstack([percent_errors(*_values(case, fit, names)) for fit in evaluate_replicates(case, dv)])
+    return dict(zip(names, errors.reshape(len(names), simulations, -1), strict=True))
 
 
 def _listing(found: SubjectValues, errors: Floats) -> Table:

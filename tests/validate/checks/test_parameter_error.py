@@ -3,6 +3,7 @@ import pytest
 
 import pkcore
 from pkcore.errors import InputError
+from validate.study import replicates
 
 CHECK = '[[check]]\nkind = "parameter_error"\nsimulations = 100\n'
 
@@ -39,3 +40,10 @@ def test_refuses_what_has_no_percent_error(folder, parameter, cause):
 def test_an_unknown_name_is_refused_before_any_work(folder):
     with pytest.raises(InputError, match='Did you mean "WT"'):
         folder.run(CHECK + 'covariate = "WGT"')
+
+
+def test_no_result_depends_on_how_many_replicates_are_evaluated_at_once(folder, monkeypatch):
+    at_once = folder.run(CHECK).checks
+    monkeypatch.setattr(replicates, "RECORDS_AT_ONCE", 5000)
+    for whole, parts in zip(at_once, folder.run(CHECK).checks, strict=True):
+        assert parts.metrics == pytest.approx(whole.metrics)
