@@ -1,5 +1,7 @@
 """Parts of figures that several checks share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pkcore.arrays import Floats
@@ -10,6 +12,17 @@ def agreement(x_label: str, x: Floats, y_label: str, y: Floats, title: str | Non
     """Two measures of the same things, on one scale and with the line of identity."""
     across, up = Axis.spanning(x_label, x, y), Axis.spanning(y_label, x, y)
     return Panel(title=title, x=across, y=up, layers=[Points(x=x, y=y), Guide(label="No error")])
+
+
+def on_one_scale(panels: Sequence[Panel], name: str) -> list[Panel]:
+    """For comparing by eye: axes with one label get one range. `name` tells them from the figure's other panels."""
+
+    def shared(axis: Axis, others: list[Axis]) -> Axis:
+        log = all(other.log for other in others if other.label == axis.label)
+        return axis.model_copy(update={"log": log, "shared": f"{name}: {axis.label}"})
+
+    across, up = [panel.x for panel in panels], [panel.y for panel in panels]
+    return [panel.model_copy(update={"x": shared(panel.x, across), "y": shared(panel.y, up)}) for panel in panels]
 
 
 def ranges(label: str, names: list[str], changes: Floats) -> Panel:

@@ -10,7 +10,7 @@ from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError, InputError
 from pkcore.model.graph import leaves
 from validate.checks import Check, Measurement, Metric, default, register
-from validate.checks._panels import agreement
+from validate.checks._panels import agreement, on_one_scale
 from validate.checks._references import RALPH, SHEINER_BEAL
 from validate.checks.base import P_GLOBAL
 from validate.results.figures import Figure
@@ -237,4 +237,6 @@ def _figure(parameter: str, *models: _HeldOut | None) -> Figure:
         agreement(f"Bayesian {parameter}", one.bayesian, f"Population {parameter}", one.population, one.model)
         for one in filter(None, models)
     ]
-    return Figure(name="parameter", caption=f"{parameter} of the held-out subjects.", panels=panels)
+    return Figure(
+        name="parameter", caption=f"{parameter} of the held-out subjects.", panels=on_one_scale(panels, parameter)
+    )

@@ -8,33 +8,23 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import special
 
-from pkcore.errors import ComputationError, PkError
+from pkcore.errors import ComputationError
 from pkcore.limits import MOST_REFITS, MOST_REPLICATES
 from pkcore.model.graph import ZERO
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._references import KREKELS
+from validate.checks._side_by_side import SideBySide
 from validate.checks.bootstrap import Bootstrap
 from validate.checks.conditioning import Conditioning
 from validate.checks.goodness_of_fit import GoodnessOfFit
 from validate.checks.npde import Npde
 from validate.checks.parameter_error import ParameterError, Parameters
 from validate.checks.shrinkage import Shrinkage
-from validate.results.figures import Figure, Panel
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.refitting import incomparable, require_comparable
 from validate.suite.schema import INTERNAL, Distinct, ModelName, OneOrMore, Text, UnknownKey
-from validate.wording import sentence
-
-SHOWN = {
-    "conditioning": ("n_parameters", "condition_number"),
-    "bootstrap": ("success_rate", "max_bias", "max_rse"),
-    "goodness_of_fit": ("bias",),
-    "shrinkage": ("max_eta_shrinkage", "max_eps_shrinkage"),
-    "npde": ("mean", "variance"),
-    "parameter_error": ("mpe", "rmse"),
-}
 
 
 @register
@@ -97,7 +87,7 @@ class ModelComparison(Check):
         if self.nested and internal:
             tests = [likelihood_ratio(*pair) for pair in zip(ofv[1:] - ofv[0], sizes[1:] - sizes[0], strict=True)]
             metrics["p_likelihood_ratio"], columns["likelihood-ratio p"] = max(tests), [None, *tests]
-        side = _SideBySide([each.model_name for each in cases])
+        side = SideBySide([each.model_name for each in cases])
         for each in cases:
             for check in self._criteria(each):
                 side.add(check, each)
@@ -149,45 +139,3 @@ def _comparable_objective(case: Case, first: Case) -> float:
     # The density of a concentration is that of its logarithm, divided by the concentration.
     logged = (case.log_scale().astype(float) - first.log_scale())[measured]
     return fit.ofv + 2 * float(logged[logged != 0] @ np.log(own[logged != 0]))
-
-
-class _SideBySide:
-    """Gathers other checks' findings, with a column for each model."""
-
-    def __init__(self, models: list[str]) -> None:
-        self.models, self.notes = models, list[str]()
-        self.values: dict[tuple[str, str, str], dict[str, float | None]] = {}
-        self.panels: dict[str, dict[str, list[Panel]]] = {}
-
-    def add(self, check: Check, case: Case) -> None:
-        for cell in check.cells(case):
-            try:
-                found = check.measure(case, cell)
-            except PkError as error:
-                self.notes.append(f"{check.title} of model {case.model_name} is missing. {sentence(error)}")
-                continue
-            part = cell.analyte.name or ""
-            for name in SHOWN[check.kind]:
-                metric = check.metrics[name]
-                label = f"{metric.label} ({metric.unit})" if metric.unit else metric.label
-                self.values.setdefault((check.kind, part, label), {})[case.model_name] = found.metrics.get(name)
-            if check.kind in ("goodness_of_fit", "npde", "parameter_error"):
-                title = ", ".join(filter(None, [case.model_name, part]))
-                panel = found.figures[0].panels[0].model_copy(update={"title": title})
-                self.panels.setdefault(check.title, {}).setdefault(part, []).append(panel)
-
-    def table(self) -> Table:
-        keys = sorted(self.values, key=lambda key: list(SHOWN).index(key[0]))
-        columns: dict[str, Any] = {
-            heading: [key[k] for key in keys] for k, heading in enumerate(("check", "applied to", "metric"))
-        }
-        columns |= {f"model {name}": [self.values[key].get(name) for key in keys] for name in self.models}
-        return Table.of("criteria", "The models side by side.", columns)
-
-    def figures(self) -> Iterator[Figure]:
-        for title, parts in self.panels.items():
-            panels = [panel for row in parts.values() for panel in row]
-            name = title.lower().replace(" ", "-")
-            starred = any("*" in (panel.note or "") for panel in panels)
-            caption = f"{title}, for each model{' (* classic p below 0.05)' * starred}."
-            yield Figure(name=name, caption=caption, panels=panels, columns=len(self.models))

@@ -133,6 +133,7 @@ class Axis(Record):
     label: str = ""
     log: bool = False
     categories: list[str] = []  # names for the positions 0, 1, 2, ...
+    shared: str | None = None  # the axes of a figure that have the same name here cover the same range
 
     @classmethod
     def spanning(cls, label: str, *values: Floats) -> "Axis":

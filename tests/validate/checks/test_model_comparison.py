@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from pkcore.errors import InputError
+from validate.report.drawing import draw
 
 RIVAL = '[models.rival]\nfile = "rival.ctl"\n'
 CHECK = '[[check]]\nkind = "model_comparison"\nsamples = 10\nsimulations = 50\n'
@@ -43,3 +44,12 @@ def test_other_observations_are_refused(folder):
     assert "different observations" in outcome.message
     with pytest.raises(InputError, match="itself"):
         folder.run(CHECK + 'against = "final"')
+
+
+def test_the_models_are_drawn_on_one_scale(folder):
+    folder.model("rival.ctl", {"THETA(2)*WT": "THETA(2)*WT**0.3"})
+    figures = folder.run(RIVAL + CHECK + 'against = "rival"').sections[0].figures
+    ranges = [[(axes.get_xlim(), axes.get_ylim()) for axes in draw(figure).axes] for figure in figures]
+    assert [len(figure) for figure in ranges] == [2, 2, 4]
+    assert all(figure[::2] == figure[1::2] for figure in ranges)
+    assert ranges[2][0] != ranges[2][2]  # clearance and volume

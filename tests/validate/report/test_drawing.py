@@ -10,6 +10,7 @@ from matplotlib.text import Text
 from PIL import Image
 from scipy.ndimage import binary_dilation
 
+from validate.checks._panels import agreement, on_one_scale
 from validate.report.drawing import draw, parts, render
 from validate.results import figures as marks
 from validate.results.figures import Arrow, Axis, Box, Figure, Panel, Points
@@ -119,3 +120,10 @@ def test_many_panels_are_divided_among_pages():
 def test_an_axis_named_after_a_column_gets_its_unit():
     (axes,) = draw(figure(Panel(x=Axis(label="Time"), y=Axis(label="Other"), layers=[])), {"TIME": "h"}).axes
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("Time (h)", "Other")
+
+
+def test_panels_on_one_scale_show_all_points_whichever_was_logarithmic():
+    panels = [agreement("x", values, "y", values) for values in (X, np.array([-1.0, 5.0]))]
+    first, second = draw(figure(*on_one_scale(panels, "pair"))).axes
+    assert (first.get_yscale(), first.get_ylim()) == (second.get_yscale(), second.get_ylim())
+    assert first.get_ylim()[0] < -1 < X.max() < first.get_ylim()[1]

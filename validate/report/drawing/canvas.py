@@ -92,8 +92,9 @@ def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
         return canvas
     columns = min(figure.columns, len(figure.panels))
     rows = [figure.panels[start : start + columns] for start in range(0, len(figure.panels), columns)]
+    drawn = iter(_marked_axes(canvas, figure.panels))
     plots = [
-        [_plot(canvas, panel, _plot_height(row, columns), WIDTH / columns, units) for panel in row] for row in rows
+        [_plot(next(drawn), panel, _plot_height(row, columns), WIDTH / columns, units) for panel in row] for row in rows
     ]
     lefts = [max(row[column].left for row in plots if column < len(row)) for column in range(columns)]
     width = min((WIDTH - sum(lefts)) / columns - _RIGHT, 5.2)
@@ -112,15 +113,26 @@ def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
     return canvas
 
 
-def _plot(
-    canvas: matplotlib.figure.Figure, panel: Panel, height: float, room: float, units: Mapping[str, str]
-) -> _Plot:
-    axes = Axes(canvas)
-    for axis, scale, set_scale in (axes.xaxis, panel.x, axes.set_xscale), (axes.yaxis, panel.y, axes.set_yscale):
-        if scale.log:
-            set_scale("log", nonpositive="mask")
-            axis.set_minor_locator(NullLocator())
-    draw_layers(axes, panel.layers)
+def _marked_axes(canvas: matplotlib.figure.Figure, panels: list[Panel]) -> list[Axes]:
+    """With each panel's marks drawn, and the ranges settled."""
+    drawn = [Axes(canvas) for _ in panels]
+    sharing: dict[str, list[matplotlib.axis.Axis]] = {}
+    for axes, panel in zip(drawn, panels, strict=True):
+        for axis, scale, set_scale in (axes.xaxis, panel.x, axes.set_xscale), (axes.yaxis, panel.y, axes.set_yscale):
+            if scale.log:
+                set_scale("log", nonpositive="mask")
+                axis.set_minor_locator(NullLocator())
+            if scale.shared:
+                sharing.setdefault(scale.shared, []).append(axis)
+        draw_layers(axes, panel.layers)
+    for group in sharing.values():
+        ends = np.array([member.get_view_interval() for member in group])
+        for member in group:
+            (member.axes.set_xlim if member is member.axes.xaxis else member.axes.set_ylim)(ends.min(), ends.max())
+    return drawn
+
+
+def _plot(axes: Axes, panel: Panel, height: float, room: float, units: Mapping[str, str]) -> _Plot:
     if names := row_names(panel.layers) or panel.y.categories:
         axes.set_ylim((-0.5, len(names) - 0.5) if panel.y.categories else (len(names) - 0.5, -0.5))
         y_ticks = Ticks.named([fitted(name, 0.4 * room, lines=1) for name in names])
