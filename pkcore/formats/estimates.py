@@ -39,9 +39,13 @@ def read_estimates(path: str | Path, model: Model) -> Estimates:
         raise InputError(error.cause, path, error.line) from None
 
 
+def with_exponent(number: str) -> str:
+    """Fortran may write D for E, and drops the letter before an exponent of three digits."""
+    return re.sub(r"D|(?<=[\d.])(?=[+-])", "E", number.upper())
+
+
 def _numbers(text: str) -> list[float]:
-    # Fortran drops the E before an exponent of three digits.
-    return [float(re.sub(r"D|(?<=[\d.])(?=[+-])", "E", n.upper())) for n in _NUMBER.findall(text)]
+    return [float(with_exponent(number)) for number in _NUMBER.findall(text)]
 
 
 def _symmetric(triangle: Sequence[float]) -> Floats:

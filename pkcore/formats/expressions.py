@@ -5,20 +5,16 @@ import math
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 from pkcore.errors import InputError
 from pkcore.limits import LONGEST_STATEMENT
-from pkcore.model.graph import ONE, ZERO, Expr, apply, constant, select
+from pkcore.model.graph import ONE, ZERO, Expr, apply, constant, negation, select
 from pkcore.spelling import suggestion
 
 Resolver = Callable[[str], Expr | None]
 Queries = Mapping[str, Callable[[list[str]], Expr]]  # functions whose arguments are names, and not their values
-
-
-def _operation(op: str) -> Callable[..., Expr]:
-    return lambda *operands: apply(op, *operands)
 
 
 def _floor(x: Expr) -> Expr:
@@ -29,12 +25,11 @@ def _expit(x: Expr) -> Expr:
     return 1 / (1 + apply("exp", -x))
 
 
-def negation(x: Expr) -> Expr:
-    return apply("eq", x, 0)
-
-
 FUNCTIONS: dict[str, Callable[[Expr], Expr]] = {
-    **{op: _operation(op) for op in ("abs", "sqrt", "exp", "log", "trunc", "sin", "cos", "acos", "atan", "normal_cdf")},
+    **{
+        op: partial(apply, op)
+        for op in ("abs", "sqrt", "exp", "log", "trunc", "sin", "cos", "acos", "atan", "normal_cdf")
+    },
     "log10": lambda x: apply("log", x) / math.log(10),
     "log2": lambda x: apply("log", x) / math.log(2),
     "floor": _floor,
@@ -43,23 +38,23 @@ FUNCTIONS: dict[str, Callable[[Expr], Expr]] = {
     "asin": lambda x: math.pi / 2 - apply("acos", x),
     "tanh": lambda x: 2 * _expit(2 * x) - 1,
     "erf": lambda x: 2 * apply("normal_cdf", math.sqrt(2) * x) - 1,
-    "lgamma": _operation("log_gamma"),
+    "lgamma": partial(apply, "log_gamma"),
     "logit": lambda x: apply("log", x / (1 - x)),
     "expit": _expit,
 }
 _BINARY: dict[type[ast.AST], Callable[[Expr, Expr], Expr]] = {
-    ast.Add: _operation("add"),
-    ast.Sub: _operation("sub"),
-    ast.Mult: _operation("mul"),
-    ast.Div: _operation("div"),
-    ast.Pow: _operation("pow"),
+    ast.Add: partial(apply, "add"),
+    ast.Sub: partial(apply, "sub"),
+    ast.Mult: partial(apply, "mul"),
+    ast.Div: partial(apply, "div"),
+    ast.Pow: partial(apply, "pow"),
     ast.FloorDiv: lambda a, b: _floor(a / b),
     ast.Mod: lambda a, b: a - b * _floor(a / b),
-    ast.Lt: _operation("lt"),
-    ast.LtE: _operation("le"),
+    ast.Lt: partial(apply, "lt"),
+    ast.LtE: partial(apply, "le"),
     ast.Gt: lambda a, b: apply("lt", b, a),
     ast.GtE: lambda a, b: apply("le", b, a),
-    ast.Eq: _operation("eq"),
+    ast.Eq: partial(apply, "eq"),
     ast.NotEq: lambda a, b: negation(apply("eq", a, b)),
 }
 
@@ -115,10 +110,10 @@ class _Lowering:
             case ast.UnaryOp(ast.Not(), operand):
                 return negation(self.value(operand))
             case ast.BoolOp(op, operands):
-                return reduce(_operation("mul" if isinstance(op, ast.And) else "max"), map(self.truth, operands))
+                return reduce(partial(apply, "mul" if isinstance(op, ast.And) else "max"), map(self.truth, operands))
             case ast.Compare(left, ops, others):
                 links = zip(ops, pairwise([left, *others]), strict=True)
-                return reduce(_operation("mul"), (self.comparison(op, a, b) for op, (a, b) in links), ONE)
+                return reduce(partial(apply, "mul"), (self.comparison(op, a, b) for op, (a, b) in links), ONE)
             case ast.IfExp(test, then, otherwise):
                 return select(self.value(test), self.value(then), self.value(otherwise))
             case ast.Call(ast.Name(name), arguments, []):
@@ -134,7 +129,9 @@ class _Lowering:
             return _BINARY[type(op)](self.value(left), self.value(right))
         if isinstance(op, ast.In | ast.NotIn) and isinstance(right, ast.Tuple | ast.List | ast.Set):
             value = self.value(left)
-            found = reduce(_operation("max"), [apply("eq", value, self.value(item)) for item in right.elts] or [ZERO])
+            found = reduce(
+                partial(apply, "max"), [apply("eq", value, self.value(item)) for item in right.elts] or [ZERO]
+            )
             return found if isinstance(op, ast.In) else negation(found)
         raise InputError('Compare with ==, !=, <, <=, > or >=, or with "in" and a list such as [1, 2].')
 
@@ -148,7 +145,7 @@ class _Lowering:
         if name in FUNCTIONS and len(values) == 1:
             return FUNCTIONS[name](values[0])
         if name in ("min", "max") and len(values) > 1:
-            return reduce(_operation(name), values)
+            return reduce(partial(apply, name), values)
         if name == "pi" and not values:
             return constant(math.pi)
         counts = dict.fromkeys(FUNCTIONS, "one argument") | dict.fromkeys(("min", "max"), "two arguments or more")

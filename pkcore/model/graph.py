@@ -187,6 +187,10 @@ def select(condition: Operand, then: Operand, otherwise: Operand) -> Expr:
     return apply("select", condition, then, otherwise)
 
 
+def negation(condition: Operand) -> Expr:
+    return apply("eq", condition, ZERO)
+
+
 def total(terms: Iterable[Operand]) -> Expr:
     return sum(terms, ZERO)  # type: ignore[return-value]
 

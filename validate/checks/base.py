@@ -15,9 +15,12 @@ from pkcore.spelling import choices
 from validate.results.figures import Figure
 from validate.results.record import Criterion
 from validate.results.tables import Table
+from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.suite.schema import CheckSettings, Limit, OneOrMore, UnknownKey
+
+Simulations = Annotated[int, Field(ge=50, le=MOST_REPLICATES)]
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,12 @@ class Measurement:
 def default(level: Literal["fail", "warn"], metric: str, *, reason: str, **limit: float) -> Criterion:
     """`limit` is any of min, max and significance."""
     return Criterion.model_validate({"level": level, "metric": metric, "reason": reason, "default": True, **limit})
+
+
+def unbiased(metric: str) -> Criterion:
+    """The default limit on a bias, in percent."""
+    reason = "Outside the bioequivalence range."
+    return default("fail", metric, min=-20, max=25, significance=SIGNIFICANCE, reason=reason)
 
 
 class Check(CheckSettings):
@@ -125,4 +134,4 @@ class ObservationCheck(Check):
 class SimulationCheck(ObservationCheck):
     """A check that sets the observations against replicates simulated from the model."""
 
-    simulations: Annotated[int, Field(ge=50, le=MOST_REPLICATES)] = 1000
+    simulations: Simulations = 1000

@@ -12,7 +12,7 @@ from pkcore.model.graph import leaves
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._panels import agreement, on_one_scale
 from validate.checks._references import RALPH, SHEINER_BEAL
-from validate.checks.base import P_GLOBAL
+from validate.checks.base import P_GLOBAL, unbiased
 from validate.results.figures import Figure
 from validate.results.record import Criterion
 from validate.results.tables import Table
@@ -62,7 +62,7 @@ class CrossValidation(Check):
     }
     defaults = (
         default("fail", "success_rate", min=80, reason="A model that often fails to refit is unstable."),
-        default("fail", "bias", min=-20, max=25, significance=SIGNIFICANCE, reason="Outside the bioequivalence range."),
+        unbiased("bias"),
         default("warn", "p_global", min=SIGNIFICANCE, reason="The parameter is biased beyond chance."),
         default("warn", "p_worse", min=SIGNIFICANCE, reason="The base model predicts new subjects better."),
     )

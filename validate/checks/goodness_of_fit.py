@@ -10,9 +10,10 @@ from pkcore.errors import ComputationError, PkError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._fit_plots import Plots
 from validate.checks._references import KREKELS
-from validate.checks.base import P_GLOBAL
+from validate.checks.base import P_GLOBAL, unbiased
 from validate.results.tables import Table
 from validate.statistics.accuracy import row_medians
+from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
@@ -49,11 +50,8 @@ class GoodnessOfFit(SimulationCheck):
         **P_GLOBAL,
     }
     defaults = (
-        *(
-            default("fail", name, min=-20, max=25, significance=0.05, reason="Outside the bioequivalence range.")
-            for name in PARTS
-        ),
-        default("warn", "p_global", min=0.05, reason="A trend that simulated data do not show."),
+        *(unbiased(name) for name in PARTS),
+        default("warn", "p_global", min=SIGNIFICANCE, reason="A trend that simulated data do not show."),
     )
 
     def method(self) -> str:

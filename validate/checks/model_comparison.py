@@ -9,11 +9,12 @@ from pydantic import Field, model_validator
 from scipy import special
 
 from pkcore.errors import ComputationError
-from pkcore.limits import MOST_REFITS, MOST_REPLICATES
+from pkcore.limits import MOST_REFITS
 from pkcore.model.graph import ZERO
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._references import KREKELS
 from validate.checks._side_by_side import SideBySide
+from validate.checks.base import Simulations
 from validate.checks.bootstrap import Bootstrap
 from validate.checks.conditioning import Conditioning
 from validate.checks.goodness_of_fit import GoodnessOfFit
@@ -33,7 +34,7 @@ class ModelComparison(Check):
     against: Annotated[list[ModelName], Field(min_length=1), OneOrMore, Distinct]
     nested: bool = False
     samples: Annotated[int, Field(ge=2, le=MOST_REFITS)] = 200
-    simulations: Annotated[int, Field(ge=50, le=MOST_REPLICATES)] = 1000
+    simulations: Simulations = 1000
     parameters: Parameters = []
     covariate: Text | None = None
 

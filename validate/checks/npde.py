@@ -15,6 +15,7 @@ from validate.results.figures import Axis, Band, Figure, Guide, Panel, Points, h
 from validate.results.tables import Table
 from validate.statistics import classic
 from validate.statistics.blocks import in_blocks, over_data_sets
+from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.npde import (
     Decorrelation,
     Ranks,
@@ -70,11 +71,18 @@ class Npde(SimulationCheck):
         "p_global_classic": Metric("classic global p-value"),
     }
     defaults = (
-        default("fail", "mean", min=-0.2, max=0.2, significance=0.05, reason="A bias under 0.2 SD is a small one."),
         default(
-            "fail", "variance", min=0.8, max=1.25, significance=0.05, reason="The SD is then within about 10% of 1."
+            "fail", "mean", min=-0.2, max=0.2, significance=SIGNIFICANCE, reason="A bias under 0.2 SD is a small one."
         ),
-        default("warn", "p_global", min=0.05, reason="Any departure beyond chance is worth a look."),
+        default(
+            "fail",
+            "variance",
+            min=0.8,
+            max=1.25,
+            significance=SIGNIFICANCE,
+            reason="The SD is then within about 10% of 1.",
+        ),
+        default("warn", "p_global", min=SIGNIFICANCE, reason="Any departure beyond chance is worth a look."),
     )
 
     def method(self) -> str:

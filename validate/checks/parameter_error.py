@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 import pkcore
 from pkcore.arrays import Floats
 from pkcore.errors import ComputationError, PkError
-from pkcore.limits import MOST_REPLICATES
 from pkcore.model.graph import Expr, leaves
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._references import KREKELS, RALPH
-from validate.checks.base import P_GLOBAL
+from validate.checks.base import P_GLOBAL, Simulations, unbiased
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
 from validate.results.tables import Table
 from validate.statistics.accuracy import mean_interval, percent_errors, rmse_interval
+from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.design import subject_traits
@@ -35,7 +34,7 @@ class ParameterError(Check):
     kind: str = "parameter_error"
     parameters: Parameters = []
     covariate: Text | None = None
-    simulations: Annotated[int, Field(ge=50, le=MOST_REPLICATES)] = 200
+    simulations: Simulations = 200
 
     title = "Parameter error"
     question = "Does the covariate model predict each subject's own parameters?"
@@ -54,8 +53,8 @@ class ParameterError(Check):
         **P_GLOBAL,
     }
     defaults = (
-        default("fail", "bias", min=-20, max=25, significance=0.05, reason="Outside the bioequivalence range."),
-        default("warn", "p_global", min=0.05, reason="The errors differ from a true model's beyond chance."),
+        unbiased("bias"),
+        default("warn", "p_global", min=SIGNIFICANCE, reason="The errors differ from a true model's beyond chance."),
     )
 
     def method(self) -> str:

@@ -11,10 +11,11 @@ from pkcore.errors import ComputationError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._panels import agreement
 from validate.checks._references import RALPH, SHEINER_BEAL
-from validate.checks.base import P_GLOBAL
+from validate.checks.base import P_GLOBAL, unbiased
 from validate.results.figures import Axis, Figure, Guide, Panel, Points
 from validate.results.tables import Table
 from validate.statistics.accuracy import accuracy, mean_interval, moments, percent_errors, rmse_interval, subject_means
+from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import censoring
@@ -68,10 +69,19 @@ class PredictionError(SimulationCheck):
         **P_GLOBAL,
     }
     defaults = (
-        default("fail", "bias", min=-20, max=25, significance=0.05, reason="Outside the bioequivalence range."),
-        default("fail", "mpe_excess", min=-25, max=25, significance=0.05, reason="A bias that would matter in dosing."),
-        default("fail", "mape_excess", max=15, significance=0.05, reason="Far less precise than the model claims."),
-        default("warn", "p_global", min=0.05, reason="The errors differ from a true model's beyond chance."),
+        unbiased("bias"),
+        default(
+            "fail",
+            "mpe_excess",
+            min=-25,
+            max=25,
+            significance=SIGNIFICANCE,
+            reason="A bias that would matter in dosing.",
+        ),
+        default(
+            "fail", "mape_excess", max=15, significance=SIGNIFICANCE, reason="Far less precise than the model claims."
+        ),
+        default("warn", "p_global", min=SIGNIFICANCE, reason="The errors differ from a true model's beyond chance."),
     )
 
     def method(self) -> str:

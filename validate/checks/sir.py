@@ -18,7 +18,7 @@ from validate.results.tables import Table
 from validate.statistics.importance import WeightedSample, sample_likelihood
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import fixed_and_variances, largest_of_each, names_of, standard_errors
+from validate.study.estimates import by_parameter, fixed_and_variances, largest_of_each, names_of, standard_errors
 
 GUESSED_RSE = 0.2  # of the first proposal, where the covariance step fails
 
@@ -114,7 +114,7 @@ def _rounds(rounds: list[WeightedSample]) -> Table:
 
 
 def _resamples(fit: pkcore.Fit, values: Floats) -> Table:
-    columns = {parameter.name: column for parameter, column in zip(fit.model.estimated, values.T, strict=True)}
+    columns = by_parameter(fit, values)
     return Table.of("resamples", "Drawn from the last round by weight, with replacement.", columns, listing=True)
 
 

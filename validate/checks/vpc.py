@@ -1,33 +1,30 @@
 """Whether the percentiles of the observations follow those of the model's simulations."""
 
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from pkcore.arrays import Floats, Ints
+from pkcore.arrays import Floats
 from pkcore.errors import ComputationError, InputError
 from validate.checks import Measurement, Metric, SimulationCheck, default, register
 from validate.checks._references import BERGSTRAND
-from validate.checks.base import P_GLOBAL
+from validate.checks._vpc_bins import Bin, Sample, bin_metrics
+from validate.checks.base import P_GLOBAL, unbiased
 from validate.results.figures import Axis, Band, Figure, Layer, Line, Panel, Points
 from validate.results.tables import Table
 from validate.statistics import binning, vpc
-from validate.statistics.blocks import in_blocks
+from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.censoring import censoring
 from validate.study.conditions import expression_values
-from validate.study.data_sets import DataSets
 from validate.study.memo import once
 from validate.suite.schema import Text
 from validate.wording import count
 
 BAND = (2.5, 50, 97.5)
 NPC_INTERVALS = (40, 80, 90, 95)
-DOSING = "Outside the bioequivalence range."
 
 
 @register
@@ -65,11 +62,13 @@ class Vpc(SimulationCheck):
         **P_GLOBAL,
     }
     defaults = (
-        default("fail", "bias", min=-20, max=25, significance=0.05, reason=DOSING),
-        default("fail", "bin_error", min=-20, max=25, significance=0.05, reason=DOSING),
-        default("fail", "spread_error", min=-33, max=50, significance=0.05, reason="Wrong by a factor of 1.5."),
-        default("fail", "blq_error", min=-10, max=10, significance=0.05, reason="One sample in ten is misplaced."),
-        default("warn", "p_global", min=0.05, reason="Any departure beyond chance is worth a look."),
+        unbiased("bias"),
+        unbiased("bin_error"),
+        default("fail", "spread_error", min=-33, max=50, significance=SIGNIFICANCE, reason="Wrong by a factor of 1.5."),
+        default(
+            "fail", "blq_error", min=-10, max=10, significance=SIGNIFICANCE, reason="One sample in ten is misplaced."
+        ),
+        default("warn", "p_global", min=SIGNIFICANCE, reason="Any departure beyond chance is worth a look."),
     )
 
     @field_validator("bins", mode="plain")
@@ -101,15 +100,15 @@ class Vpc(SimulationCheck):
         return super().cells(case)
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
-        sample = _Sample.of(case, cell, self.x, self.simulations)
+        sample = Sample.of(case, cell, _independent(case, self.x), self.simulations)
         edges = np.array(self.bins) if isinstance(self.bins, list) else binning.automatic_edges(sample.x, self.bins)
         bins = [
-            _Bin.of(sample, rows, (edges[index], edges[index + 1]), self)
+            Bin.of(sample, rows, (edges[index], edges[index + 1]), self.levels, self.prediction_corrected)
             for index, rows in binning.members(sample.x, edges).items()
         ]
         if not bins:
             raise ComputationError(f"No observation lies in a bin: {self.x} is {min(sample.x):g} to {max(sample.x):g}.")
-        replicated, worst = _statistics(bins, sample)
+        replicated, worst = bin_metrics(bins, sample)
         widths = sorted({*NPC_INTERVALS, self.interval})
         below, above = sample.coverage(widths)
         replicated |= {"npc_below": below[widths.index(self.interval)], "npc_above": above[widths.index(self.interval)]}
@@ -122,7 +121,7 @@ class Vpc(SimulationCheck):
             notes=[f"The bins leave out {count(left_out, 'observation')}."] if left_out else [],
         )
 
-    def _figure(self, cell: Cell, sample: "_Sample", bins: list["_Bin"]) -> Figure:
+    def _figure(self, cell: Cell, sample: Sample, bins: list[Bin]) -> Figure:
         points = Points(x=np.concatenate([b.x for b in bins]), y=np.concatenate([b.shown for b in bins]), muted=True)
         layers: list[Layer] = [points]
         for index, name in enumerate(["outer percentiles", "median", "outer percentiles"]):
@@ -151,108 +150,12 @@ def _independent(case: Case, text: str) -> Floats:
     return values
 
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """A cell's observations, on the scale of DV."""
-
-    x: Floats
-    data_sets: DataSets  # an observation is -inf if censored
-    predictions: Floats
-    limit: Floats
-    logged: bool
-
-    @classmethod
-    def of(cls, case: Case, cell: Cell, x: str, simulations: int) -> "_Sample":
-        rows, found = cell.rows, censoring(case, cell.analyte)
-        data_sets = DataSets.of(case, simulations, rows, np.where(found.censored, -np.inf, case.column("DV")))
-        logged = bool(case.log_scale()[rows].all())
-        return cls(_independent(case, x)[rows], data_sets, case.predictions()[rows], found.limit[rows], logged)
-
-    def coverage(self, widths: list[float]) -> Floats:
-        """The percentage of each data set below, and above, each central interval."""
-        sets = self.data_sets
-
-        def outside(part: slice) -> Ints:
-            return vpc.outside(np.maximum(sets.by_observation(part), self.limit[part, None]), widths)
-
-        counts = in_blocks(outside, sets.rows, sets.table.shape[1], sets.threads)
-        return np.asarray(100 * (np.sum(counts, axis=0) / len(self.x)))
-
-    @property
-    def has_limit(self) -> bool:
-        return bool(np.isfinite(self.limit).any())
-
-
-@dataclass(frozen=True, eq=False)
-class _Bin:
-    """Values are concentrations. The last axis of a table runs over the data and the replicates."""
-
-    edges: tuple[float, float]
-    x: Floats
-    shown: Floats  # the observations; NaN if censored
-    percentiles: Floats  # NaN where an observed one is censored
-    judged: Floats  # the same, but each that is censored is put at the limit, in the replicates too
-    blq: Floats
-
-    @classmethod
-    def of(cls, sample: _Sample, rows: Ints, edges: tuple[float, float], check: Vpc) -> "_Bin":
-        data_sets, limit, predictions = sample.data_sets.part(rows), sample.limit[rows], sample.predictions[rows]
-        has_limit = np.isfinite(limit).any()
-
-        def corrected(values: Floats) -> Floats:
-            values = np.where(values < limit[:, None], np.nan, values) if has_limit else values
-            return (
-                vpc.prediction_corrected(values, predictions, sample.logged) if check.prediction_corrected else values
-            )
-
-        def statistics(block: Floats) -> dict[str, Floats]:
-            values, below = block.T, (block < limit).T
-            found = {"blq": 100 * below.mean(axis=0) if has_limit else np.zeros(len(block))}
-            if check.prediction_corrected:
-                return found | {"percentiles": vpc.percentiles(corrected(values), check.levels)}
-            floored = {"floored": vpc.percentiles(np.where(below, -np.inf, values), check.levels)} if has_limit else {}
-            return found | floored | {"percentiles": vpc.percentiles(values, check.levels)}
-
-        found = data_sets.each(statistics)
-        judged = percentiles = found["percentiles"]
-        if "floored" in found and found["blq"].any():
-            judged = np.maximum(found["floored"], limit.max())
-            percentiles[percentiles[:, 0] < limit.max(), 0] = np.nan
-        tables = corrected(data_sets.observed[:, None])[:, 0], percentiles, judged
-        shown, percentiles, judged = (np.exp(table) if sample.logged else table for table in tables)
-        return cls(edges, sample.x[rows], shown, percentiles, judged, found["blq"])
-
-
-def _statistics(bins: list[_Bin], sample: _Sample) -> tuple[dict[str, Floats], dict[str, float]]:
-    """The replicated metrics, and the errors of the worst bins."""
-    varying = [part.judged for part in bins if len(np.unique(part.judged[:, :50])) > 1]  # not so before any dose
-    if not varying:
-        raise ComputationError("The simulations do not vary, or all are below the limit of quantification.")
-    lower, median, upper = np.stack(varying, axis=1)
-    central, outer = vpc.departures(median), vpc.departures(np.vstack([lower, upper]))
-    errors = vpc.relative_errors(median)
-    replicated = {
-        "bias": vpc.percentiles(errors, [50])[0],
-        "spread_error": vpc.percentiles(vpc.relative_errors(upper - lower), [50])[0],
-        "median_departure": central.max(axis=0),
-        "outer_departure": outer.max(axis=0),
-        "outside": 100 * (np.vstack([central, outer]) > 1).mean(axis=0),
-    }
-    worst = {"bin_error": errors[vpc.worst_bin(central, errors[:, 0]), 0]}
-    if sample.has_limit:
-        shares = np.array([part.blq for part in bins])
-        departure, excess = vpc.departures(shares), np.median(shares, axis=1) - shares[:, 0]
-        replicated["blq_departure"] = departure.max(axis=0)
-        worst["blq_error"] = excess[vpc.worst_bin(departure, excess)]
-    return replicated, worst
-
-
 def _against_band(statistics: Floats) -> dict[str, Floats]:
     low, median, high = vpc.percentiles(statistics[:, 1:].T, BAND)
     return {"observed": statistics[:, 0], "simulated": median, "95% from": low, "95% to": high}
 
 
-def _course(bins: list[_Bin], statistics: Floats, name: str, series: int) -> list[Layer]:
+def _course(bins: list[Bin], statistics: Floats, name: str, series: int) -> list[Layer]:
     """A lone bin is drawn across its width."""
     x = np.array([np.median(part.x) for part in bins]) if len(bins) > 1 else np.array([min(bins[0].x), max(bins[0].x)])
     observed, _, low, high = (np.resize(column, len(x)) for column in _against_band(statistics).values())
@@ -262,18 +165,18 @@ def _course(bins: list[_Bin], statistics: Floats, name: str, series: int) -> lis
     ]
 
 
-def _places(bins: list[_Bin]) -> dict[str, list[float]]:
+def _places(bins: list[Bin]) -> dict[str, list[float]]:
     lower, upper = zip(*(part.edges for part in bins), strict=True)
     return {"above": list(lower), "up to": list(upper), "observations": [len(part.x) for part in bins]}
 
 
-def _bin_table(bins: list[_Bin], levels: tuple[float, ...]) -> Table:
+def _bin_table(bins: list[Bin], levels: tuple[float, ...]) -> Table:
     columns = {name: np.repeat(values, len(levels)) for name, values in _places(bins).items()}
     columns |= {"percentile": np.tile(levels, len(bins))} | _against_band(np.vstack([b.percentiles for b in bins]))
     return Table.of("bins", "The percentiles of each bin.", columns, listing=True)
 
 
-def _blq_tables(bins: list[_Bin], sample: _Sample) -> list[Table]:
+def _blq_tables(bins: list[Bin], sample: Sample) -> list[Table]:
     if not sample.has_limit:
         return []
     columns = {**_places(bins), **_against_band(np.array([part.blq for part in bins]))}

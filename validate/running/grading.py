@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from validate.checks import Check
 from validate.results.record import Criterion, Expected, Verdict
 from validate.running.calibrating import Reference
-from validate.wording import number
+from validate.wording import apart, number
 
 GROSS = 2  # a fault this many times the size of the limit should not go unseen
 
@@ -98,9 +98,9 @@ def _breach(check: Check, criterion: Criterion, values: Mapping[str, float], ref
     metric, value, unit = criterion.metric, values[criterion.metric], check.metrics[criterion.metric].unit
     below = criterion.min is not None and value < criterion.min
     limit = criterion.min if below else criterion.max
-    digits = next((n for n in range(3, 17) if number(value, n) != number(limit, n)), 17)  # never "5, above 5"
+    shown, _ = apart(value, limit or 0)  # never "5, above 5"
     sentence = (
-        f"{_name(check, metric)} is {number(value, digits)}{unit}, {'below' if below else 'above'} the "
+        f"{_name(check, metric)} is {shown}{unit}, {'below' if below else 'above'} the "
         f"{'warning ' if criterion.level == 'warn' else ''}limit of {limit:.15g}{unit}."
     )
     cause = reference.departure if metric == "p_global" else check.metrics[metric].explained_by or metric

@@ -9,11 +9,12 @@ import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.model.graph import TABULATING, ZERO, Expr, constant, leaves, substitute, topological
 from validate.study.conditions import observed_values
+from validate.study.design import EVENT_ITEMS
 from validate.suite.schema import AnalyteSettings
 from validate.suite.source import Source
 
 MOST_ANALYTES = 12
-_NEVER_ANALYTES = {"ID", "TIME", "DV", "EVID", "MDV", "AMT", "RATE", "SS", "II", "ADDL", "NEWIND", "CMT", "DVID"}
+_NEVER_ANALYTES = EVENT_ITEMS - {"L2"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,13 +10,12 @@ import numpy as np
 
 from pkcore.arrays import Floats
 from pkcore.errors import InputError
-from pkcore.formats.estimates import FINAL_ROW
+from pkcore.formats.estimates import FINAL_ROW, with_exponent
 from pkcore.formats.nonmem.records import Stream, expand, unquoted
 from pkcore.text import read_text
 
 LISTINGS = (".lst", ".res", ".out")
 _FIELD = re.compile(r'[^\s,;"(]+(?:\([^)]*\))?')  # ETC(2,1) is one
-_SHORT_EXPONENT = re.compile(r"D|(?<=[\d.])(?=[+-])")  # Fortran drops the E before three digits
 _FIRST_ONLY = ("FIRSTONLY", "FIRSTRECORDONLY", "FIRSTRECONLY")
 _NOT_COMPARABLE = ("LASTONLY", "FIRSTLASTONLY", "EXCLUDE_BY", "NOHEADER", "NOLABEL")
 
@@ -32,7 +31,7 @@ class Printed:
     @classmethod
     def of(cls, path: Path, fields: list[str]) -> "Printed":
         try:
-            numbers = [Decimal(_SHORT_EXPONENT.sub("E", field.upper())) for field in fields]
+            numbers = [Decimal(with_exponent(field)) for field in fields]
         except InvalidOperation:
             raise InputError("A field is not a number. Check that this is NONMEM's own file.", path) from None
         exponents = [number.as_tuple().exponent if number.is_finite() and number else -np.inf for number in numbers]

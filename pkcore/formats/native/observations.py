@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pkcore.data.layout import Rule
-from pkcore.formats.expressions import negation
 from pkcore.formats.native.document import Section
 from pkcore.formats.native.scope import ANYTHING, DATA, Scope
 from pkcore.model import graph
 from pkcore.model.calculus import differentiate
-from pkcore.model.graph import ONE, Expr, apply, select
+from pkcore.model.graph import ONE, Expr, apply, negation, select
 from pkcore.model.observation import without_error
 
 _KINDS = ("value", "likelihood", "minus_2_log_likelihood")  # in the order of Model.y_kind

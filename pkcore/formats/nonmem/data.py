@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from pkcore.data.layout import Condition, Field, Layout
+from pkcore.data.layout import DATE_ITEMS, Condition, Field, Layout
 from pkcore.errors import InputError
 from pkcore.formats.nonmem.records import (
     NAME,
@@ -21,9 +21,8 @@ from pkcore.formats.nonmem.records import (
 )
 
 EVENT_ITEMS = ("ID", "TIME", "EVID", "MDV", "AMT", "RATE", "CMT", "SS", "II", "ADDL", "L2", "PCMT")
-_DATES = ("DATE", "DAT1", "DAT2", "DAT3")
 _REFUSED_ITEMS = ("CALL", "CONT", "RAW_", "MRG_", "RPT_", "REPL_", "XVID1", "XVID2", "XVID3", "XVID4", "XVID5")
-_RESERVED = (*EVENT_ITEMS, *_DATES, *_REFUSED_ITEMS, "DV", "L1")
+_RESERVED = (*EVENT_ITEMS, *DATE_ITEMS, *_REFUSED_ITEMS, "DV", "L1")
 
 _FLAGS = ("WIDE", "NOWIDE", "CHECKOUT", "CHECKDATA", "REWIND", "NOREWIND", "NOOPEN", "BLANKOK", "NOFDATACSV")
 _COUNTS = ("RECORDS", "NRECORDS", "RECS", "NRECS")

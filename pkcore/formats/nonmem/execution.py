@@ -7,13 +7,25 @@ from itertools import product
 from operator import mul
 
 from pkcore.errors import InputError
-from pkcore.formats.nonmem.functions import PLAIN, PROTECTED, equal, negation
+from pkcore.formats.nonmem.functions import PLAIN, PROTECTED, equal
 from pkcore.formats.nonmem.records import unsupported
 from pkcore.formats.nonmem.scope import ICALL, Scope, element, refused
 from pkcore.formats.nonmem.simulation import Randomness
 from pkcore.formats.nonmem.syntax import Assign, Call, Expression, If, Statement, Term, While, head, names, targets
 from pkcore.limits import LARGEST_ARRAY, MOST_OPERATIONS, MOST_TURNS
-from pkcore.model.graph import ONE, SIMULATING, SOLVER_TIME, ZERO, Expr, apply, constant, previous, select, substitute
+from pkcore.model.graph import (
+    ONE,
+    SIMULATING,
+    SOLVER_TIME,
+    ZERO,
+    Expr,
+    apply,
+    constant,
+    negation,
+    previous,
+    select,
+    substitute,
+)
 
 # Flags that are kept with the variables. Lower case keeps them apart from the user's.
 EXITED, FAILED, DV_ASSIGNED = "exited", "failed", "dv assigned"

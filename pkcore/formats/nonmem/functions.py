@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial, reduce
 
-from pkcore.model.graph import ZERO, Expr, Operand, apply, select
+from pkcore.model.graph import Expr, Operand, apply, negation, select
 
 _SMALL = 2.8e-103  # the floor of NONMEM's protected functions
 _HIGHEST_EXPONENT = 100.0
@@ -15,10 +15,6 @@ Functions = dict[tuple[str, int], Callable[..., Expr]]  # by name and number of 
 
 def equal(a: Operand, b: Operand) -> Expr:
     return apply("eq", a, b)
-
-
-def negation(a: Expr) -> Expr:
-    return equal(a, ZERO)
 
 
 def _log10(x: Expr) -> Expr:
