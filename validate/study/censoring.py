@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,7 +32,8 @@ def likelihood_rows(model: pkcore.Model, data: pkcore.Dataset, threads: int | No
     """Where the model gives a likelihood and no prediction, as for censored and categorical observations."""
     if model.y_kind is ZERO:
         return np.zeros(data.n_observations, bool)
-    return np.asarray(pkcore.predict(model, data, {"kind": model.y_kind}, threads=threads)["kind"][data.observed] != 0)
+    kinds = replace(model, y=model.y_kind)  # known even where y is no number
+    return np.asarray(pkcore.predict(kinds, data, threads=threads)["PRED"][data.observed] != 0)
 
 
 @once

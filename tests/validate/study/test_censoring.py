@@ -53,3 +53,12 @@ def test_other_likelihoods_are_refused(folder, likelihood, cause):
     (outcome,) = folder.run(CHECK).checks
     assert outcome.verdict == "error"
     assert cause in outcome.message
+
+
+def test_a_model_without_predictions_gives_an_error_verdict_and_its_data_are_still_described(folder):
+    m3(folder, likelihood="PHI((LOG(F - 1000) - 1)/F)")
+    results = folder.run(CHECK)
+    assert results.verdict == "error"
+    assert "for subject" in results.checks[0].message
+    censored = len(folder.frame().query("MDV == 0 and DV < 15"))
+    assert results.data[0].tables[0].column("censored or categorical") == [censored]
