@@ -1,4 +1,4 @@
-"""Makes report.png from three pages of the epirubicin study's report: python docs/images/report.py [PDF]
+"""Makes report.png from three pages of the phenobarbital study's report: python docs/images/report.py [PDF]
 
 Without that report's PDF, it runs the study. It needs pdftotext and pdftoppm, of poppler-utils.
 """
@@ -23,7 +23,7 @@ def output(*command):
 
 
 with tempfile.TemporaryDirectory() as folder:
-    suite = studies()["epirubicin"] / "suite.toml"
+    suite = studies()["phenobarbital"] / "suite.toml"
     pdf = sys.argv[1] if sys.argv[1:] else api.run(suite).write(folder).with_suffix(".pdf")
     texts = output("pdftotext", pdf, "-").decode().split("\f")
     numbers = [str(next(n for n, text in enumerate(texts, 1) if words in text)) for words in WORDS]
