@@ -92,3 +92,11 @@ def test_a_wide_table_is_printed_in_parts_and_a_broken_figure_is_named(shipped_r
     assert [row[0].text for row in parts] == ["a"] * 3
     assert [cell.text for row in parts for cell in row[1:]] == list(map(str, range(25)))
     assert any(isinstance(block, Paragraph) and block.lead == "This figure could not be drawn." for block in body)
+
+
+def test_each_part_of_a_tall_figure_has_a_file_of_its_own(shipped_results):
+    section = shipped_results.sections[1]
+    tall = section.figures[0].model_copy(update={"panels": section.figures[0].panels * 4})
+    results = shipped_results.model_copy(update={"sections": [section.model_copy(update={"figures": [tall]})]})
+    stem = "bootstrap-final-internal-distributions"
+    assert [picture.file for picture in compose(results).pictures][-2:] == [f"{stem}.svg", f"{stem}.part2.svg"]
