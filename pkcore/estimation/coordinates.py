@@ -86,13 +86,14 @@ class Coordinates:
         return Estimates(cells[: len(given.theta)], *matrices)
 
     def locate(self, values: Floats) -> Floats:
-        """The coordinates of these estimated parameters: not finite if they are out of bounds, or no variances."""
-        estimates = self.model.estimates
-        for parameter, value in zip(self.model.estimated, values, strict=True):
+        """For each row of estimated parameters: not finite if they are out of bounds, or no variances."""
+        given = {kind: getattr(self.model.estimates, kind) for kind in ("theta", *self._sizes)}
+        parts = {kind: np.repeat(part[None], len(values), axis=0) for kind, part in given.items()}
+        for parameter, column in zip(self.model.estimated, values.T, strict=True):
             for index in (parameter.index, parameter.index[::-1]):
-                getattr(estimates, parameter.kind)[index] = value
-        roots = [lower_root(matrix) for matrix in (estimates.omega, estimates.sigma)]
-        value = np.concatenate([estimates.theta, *(root.ravel() for root in roots)])[self._estimated]
+                np.moveaxis(parts[parameter.kind], 0, -1)[index] = column
+        roots = [lower_root(parts[kind]).reshape(len(values), size**2) for kind, size in self._sizes.items()]
+        value = np.hstack([parts["theta"], *roots])[:, self._estimated]
         cells = self.cells[self._estimated]
         a, b = cells["a"], cells["b"]
         with np.errstate(all="ignore"):

@@ -196,13 +196,13 @@ class Fit:
 
     def objective_at(self, values: Floats, *, threads: int | None = None, progress: Progress | None = None) -> Floats:
         """For each row of estimated parameters; infinite where they are out of bounds or the model fails."""
-        rows = np.atleast_2d(values)
+        rows = self._problem.coordinates.locate(np.atleast_2d(values))
 
         def work(chunk: range) -> list[float]:
             objective = core.Objective(self._problem.likelihood)
             return [
                 objective.evaluate(x, self._point, with_gradient=False).value if np.isfinite(x).all() else math.inf
-                for x in map(self._problem.coordinates.locate, rows[chunk])
+                for x in rows[chunk]
             ]
 
         return np.concatenate(in_chunks(work, len(rows), 16, threads, progress, self._problem.likelihood))
@@ -233,8 +233,8 @@ class Fit:
     def residual_table(self) -> pd.DataFrame:
         import pandas as pd
 
-        design = {name: self.data.columns[name][self.data.observed] for name in ("ID", "TIME", "DV")}
-        return pd.DataFrame(design | self.residuals)
+        design = {"ID": self.data.record_ids(), **{name: self.data.columns[name] for name in ("TIME", "DV")}}
+        return pd.DataFrame({name: column[self.data.observed] for name, column in design.items()} | self.residuals)
 
     @cached_property
     def _inspection(self) -> Inspection:

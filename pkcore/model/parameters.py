@@ -82,11 +82,11 @@ def estimated_elements(blocks: Sequence[Block], kind: Literal["omega", "sigma"])
                     yield Estimated(f"{kind}({label})", kind, (span.start + row, span.start + col))
 
 
-def lower_root(matrix: Floats) -> Floats:
-    """The Cholesky factor of a matrix that may be singular, as with a variance of zero."""
-    root = np.zeros_like(matrix)
-    for j in range(len(matrix)):
-        rest = matrix[j:, j] - root[j:, :j] @ root[j, :j]
-        if rest[0] > 1e-14 * matrix[j, j]:
-            root[j:, j] = rest / math.sqrt(rest[0])
+def lower_root(matrices: Floats) -> Floats:
+    """The Cholesky factor of each matrix, which may be singular, as with a variance of zero."""
+    root = np.zeros_like(matrices)
+    for j in range(matrices.shape[-1]):
+        rest = matrices[..., j:, j] - (root[..., j:, :j] @ root[..., j, :j, None])[..., 0]
+        pivot = rest[..., :1]
+        np.divide(rest, np.sqrt(abs(pivot)), out=root[..., j:, j], where=pivot > 1e-14 * matrices[..., j, j, None])
     return root

@@ -91,6 +91,7 @@ def test_ids_that_are_text_are_printed_as_written(pkvalid, folder):
     assert pd.read_csv(io.StringIO(pkvalid("predict model.ctl").out)).ID.tolist() == frame.ID.tolist()
     assert pd.read_csv(io.StringIO(pkvalid("simulate model.ctl").out)).ID.tolist() == observed
     assert pkcore.simulate(pkcore.read_model("model.ctl")).frame().ID.tolist() == observed
+    assert pkcore.evaluate(pkcore.read_model("model.ctl")).residual_table().ID.tolist() == observed
 
 
 @pytest.mark.parametrize("line", ["fit gone.ctl", "fit model.ctl --data gone.csv", "predict model.ctl --columns GONE"])
