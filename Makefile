@@ -41,12 +41,16 @@ sanitize: $(INSTALLED)
 
 install: $(INSTALLED)
 
-# SHARED is the folder of workloads and the yardstick: see docs/performance.md.
+# docs/performance.md says what SHARED and RSCRIPT are.
 SHARED ?= ../shared
+PEERS = $(if $(RSCRIPT),--rscript $(RSCRIPT))
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/yardstick.py $(SHARED)
-	$(BIN)/python benchmarks/peers.py $(SHARED)
-	$(BIN)/python benchmarks/interfaces.py $(SHARED)
+	$(BIN)/python benchmarks/peers.py $(SHARED) $(PEERS)
+	$(BIN)/python benchmarks/reference_fits.py $(SHARED)
+	$(BIN)/python benchmarks/solvers.py
+	$(BIN)/python benchmarks/checks.py $(SHARED)
+	$(BIN)/python benchmarks/interfaces.py $(SHARED) $(PEERS)
 	$(BIN)/python benchmarks/scaling.py $(SHARED)
 	$(BIN)/python benchmarks/profiles.py
 	$(BIN)/python benchmarks/cimport_call.py

@@ -40,14 +40,22 @@ DESIGNS = {
 COLUMNS = ["ID", "TIME", "AMT", "EVID", "CMT", "DV", "ADDL", "II", "SS", "OCC", "WT"]
 
 
-def study(name: str, subjects: int) -> tuple[pkcore.Model, pkcore.Dataset]:
-    """Data simulated from the model's values, and the model with those values moved by about 30%."""
-    random = np.random.default_rng(subjects)
-    model = pkcore.read_model(Path(__file__).parent / "models" / f"{name}.ctl")
+def model_path(name: str) -> Path:
+    return Path(__file__).resolve().parent / "models" / f"{name}.ctl"
+
+
+def simulated(name: str, subjects: int) -> pd.DataFrame:
     one = pd.DataFrame(DESIGNS[name], columns=COLUMNS).astype(float).fillna(0).sort_values("TIME", kind="stable")
     table = pd.concat([one.assign(ID=subject + 1) for subject in range(subjects)], ignore_index=True)
-    table["WT"] = 70 * np.exp(random.normal(0, 0.02, (subjects, len(one))).cumsum(axis=1)).ravel()
-    table.loc[table["EVID"] == 0, "DV"] = pkcore.simulate(model, table).dv[:, 0]
-    truth = model.estimates
-    start = replace(truth, theta=truth.theta * random.choice([0.7, 1.3], len(truth.theta)), omega=1.3 * truth.omega)
-    return model.with_estimates(start), pkcore.read_data(model, table)
+    drift = np.random.default_rng(subjects).normal(0, 0.02, (subjects, len(one))).cumsum(axis=1)
+    table["WT"] = 70 * np.exp(drift).ravel()
+    table.loc[table["EVID"] == 0, "DV"] = pkcore.simulate(pkcore.read_model(model_path(name)), table).dv[:, 0]
+    return table
+
+
+def study(name: str, subjects: int) -> tuple[pkcore.Model, pkcore.Dataset]:
+    """The model with its values moved by 30%, and data from the values as they were."""
+    model = pkcore.read_model(model_path(name))
+    truth, factors = model.estimates, np.random.default_rng(subjects).choice([0.7, 1.3], len(model.thetas))
+    start = replace(truth, theta=truth.theta * factors, omega=1.3 * truth.omega)
+    return model.with_estimates(start), pkcore.read_data(model, simulated(name, subjects))

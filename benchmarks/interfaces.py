@@ -1,32 +1,20 @@
 """Whole processes, as a user starts them, and what the plugin costs a pytest run that does not use it."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from peers import RECORDED_FITS, time_nlmixr2
-from timing import print_table, seconds
+from timing import DEVELOPER, USER, print_table, process_seconds
 
 from validate.cli import COMMANDS
 
-PROJECT, BIN = Path(__file__).resolve().parent.parent, Path(sys.executable).parent
+PROJECT = Path(__file__).resolve().parent.parent
 SHORT_GATE = 'check = [{kind = "conditioning"}, {kind = "npde", simulations = 1000}, {kind = "prediction_error"}]'
-# As after `pip install`: modules are compiled once, and pytest has none of the plugins that our own tests need.
-DEVELOPER = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-USER = DEVELOPER | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "-p pkvalid"}
 
 
-def timed(program, *arguments, repeats=3, env=USER) -> float:
-    def run() -> None:
-        command = [BIN / program, *map(str, arguments)]
-        done = subprocess.run(command, cwd=folder, env=env, capture_output=True)
-        if done.returncode not in (0, 1) or b"Traceback" in done.stderr:  # 1: a gate that ran, and failed a model
-            raise SystemExit(f"{command} ended with status {done.returncode}\n{done.stderr.decode()}")
-
-    return seconds(run, repeats)[0]
+def timed(program, *arguments, **options) -> float:
+    return process_seconds(folder, program, *arguments, **options)
 
 
 def short_gate():
