@@ -27,12 +27,14 @@ def measure_curvature(
     problem: Problem, objective: core.Objective, point: core.Evaluation, weights: Floats | None = None
 ) -> Curvature | None:
     """None if the objective cannot be computed all around the point."""
-    size = len(point.x)
-    longest = 3e-3 if problem.program.dynamics.is_exact and problem.method != "LAPLACE" else 1e-2
+    size, exact = len(point.x), problem.program.dynamics.is_exact
+    longest = 3e-3 if exact and problem.method != "LAPLACE" else 1e-2
+    # What a warm start leaves undone is the same on both sides, and for ODEs too costly to refine.
+    accuracy = core.Accuracy.FINAL if exact else core.Accuracy.SEARCH
     steps = np.minimum(longest, 0.2 / np.sqrt((point.gradients**2).sum(axis=0) + 1e-300))
     by_subject, gradients = np.empty((len(point.gradients), size, size)), np.empty((2, size, size))
     for k, move in enumerate(np.diag(steps)):
-        up, down = (objective.evaluate(point.x + side * move, point, weights) for side in (1, -1))
+        up, down = (objective.evaluate(point.x + side * move, point, weights, accuracy) for side in (1, -1))
         if not np.isfinite(up.value + down.value):
             return None
         by_subject[:, k] = (up.gradients - down.gradients) / (2 * steps[k])
