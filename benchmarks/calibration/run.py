@@ -1,6 +1,6 @@
 """Runs the default gate on data sets simulated from true and faulty models, and records what it said of each.
 
-python benchmarks/calibration/run.py [--data-sets 200] [--simulations 300] [--seed 1] [--only TEXT] [--output FILE]
+python benchmarks/calibration/run.py [--data-sets 200] [--simulations 1000] [--seed 1] [--only TEXT] [--output FILE]
 """
 
 import argparse
@@ -71,7 +71,7 @@ def record(outcomes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-sets", type=int, default=200)
-    parser.add_argument("--simulations", type=int, default=300, help="fewer than a check's default, to save time")
+    parser.add_argument("--simulations", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="the scenarios whose names hold this text")
     parser.add_argument("--output", type=Path, default=Path(__file__).with_name("results.csv.gz"))
