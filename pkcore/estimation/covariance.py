@@ -76,9 +76,10 @@ def covariance_matrix(
     if curvature is None:
         raise ComputationError("there are no standard errors: the objective cannot be computed around the estimates")
     # Differences of the gradient on the natural scale stay right where the point is not quite a minimum.
-    around = point.x + np.array([np.diag(curvature.steps), -np.diag(curvature.steps)])
+    moves = np.array([np.diag(curvature.steps), -np.diag(curvature.steps)])
+    around, gradients = point.x + moves, point.gradient + moves @ curvature.hessian
     jacobians = problem.jacobian(around.reshape(-1, len(point.x))).reshape(*around.shape, -1)
-    up, down = np.linalg.solve(jacobians.swapaxes(-1, -2), curvature.gradients[..., None])[..., 0]
+    up, down = np.linalg.solve(jacobians.swapaxes(-1, -2), gradients[..., None])[..., 0]
     hessian = to_natural.T @ ((up - down) / (2 * curvature.steps[:, None]))
     inverse = _inverse(problem, (hessian + hessian.T) / 2, "R")
     if form == "R":

@@ -10,13 +10,14 @@ from pkcore.estimation.problem import Problem
 from pkcore.kernel import core
 
 LEAST_EIGENVALUE = 1e-5  # of a matrix scaled to a unit diagonal: what lies below is noise in the differences
+CROOKED = 0.2  # a gradient's bend over two steps, against its change; a smooth one has about the step's length
 
 
 @dataclass(frozen=True, eq=False)
 class Curvature:
     steps: Floats
     by_subject: Floats  # subjects (and last the prior) x coordinates x coordinates
-    gradients: Floats  # of the whole objective, a step up and a step down each coordinate
+    sharpness: Floats  # each subject's largest second difference, as it was measured
 
     @cached_property
     def hessian(self) -> Floats:
@@ -32,14 +33,19 @@ def measure_curvature(
     # What a warm start leaves undone is the same on both sides, and for ODEs too costly to refine.
     accuracy = core.Accuracy.FINAL if exact else core.Accuracy.SEARCH
     steps = np.minimum(longest, 0.2 / np.sqrt((point.gradients**2).sum(axis=0) + 1e-300))
-    by_subject, gradients = np.empty((len(point.gradients), size, size)), np.empty((2, size, size))
+    changes, bends = np.empty((2, len(point.gradients), size, size))
     for k, move in enumerate(np.diag(steps)):
         up, down = (objective.evaluate(point.x + side * move, point, weights, accuracy) for side in (1, -1))
         if not np.isfinite(up.value + down.value):
             return None
-        by_subject[:, k] = (up.gradients - down.gradients) / (2 * steps[k])
-        gradients[:, k] = up.gradient, down.gradient
-    return Curvature(steps, (by_subject + by_subject.swapaxes(1, 2)) / 2, gradients)
+        changes[:, k], bends[:, k] = up.gradients - down.gradients, up.gradients + down.gradients - 2 * point.gradients
+    sizes, defects = (abs(part).max(axis=(1, 2), initial=0) for part in (changes, bends))
+    by_subject = changes / (2 * steps[:, None])
+    sharpness = abs(by_subject).max(axis=(1, 2), initial=0)
+    # Differences across a jump in a subject's mode mean nothing, and one such would swamp all the others.
+    broken = defects > CROOKED * sizes + np.median(sizes)
+    by_subject[broken] = 0.5 * point.gradients[broken, :, None] * point.gradients[broken, None, :]
+    return Curvature(steps, (by_subject + by_subject.swapaxes(1, 2)) / 2, sharpness)
 
 
 def scaled_spectrum(matrices: Floats, kept: Mask | None = None) -> tuple[Floats, Floats, Floats]:

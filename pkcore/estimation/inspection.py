@@ -47,7 +47,7 @@ def inspect(
     gain = 0.5 * np.sum(along**2 / abs(values).clip(100 * LEAST_EIGENVALUE))
     tangled = _on_a_ridge(hessian, outer_product, free, int(np.count_nonzero(counts[:-1])))
     way_down = vectors[:, 0] / scales if len(values) and values[0] < SADDLE else None
-    bends = abs(curvature.by_subject[:-1]).max(axis=(1, 2), initial=0) if curvature else 0
+    bends = curvature.sharpness[:-1] if curvature else 0
     sharpness = counts[:-1] * (bends + (point.gradients[:-1] ** 2).sum(axis=1))
     pinned_by = int(sharpness.argmax()) if len(sharpness) > 2 and sharpness.max() > 0.9 * sharpness.sum() else None
     return Inspection(curvature, at_bound, flat | tangled, float(gain), way_down, pinned_by)

@@ -75,11 +75,12 @@ def minimise(
     hessian, tolerance = None, max(TOLERANCE, problem.noise)
     ends: list[tuple[core.Evaluation, Inspection]] = []
     for _ in range(ROUNDS):
-        point = _descend(problem, objective, point, hessian, tolerance, report)
+        point = _descend(problem, objective, point, hessian, tolerance, report, first=not ends)
         found = inspect(problem, objective, point)
         gained = all(end.value - point.value > np.clip(0.1 * seen.gain, tolerance, ROUGHLY) for end, seen in ends)
         ends.append((point, found))
-        if not gained or (found.gain < 20 * tolerance and found.way_down is None):
+        second_chance = found.pinned_by is not None and len(ends) == 2  # the way off one spike may lead onto another
+        if not (gained or second_chance) or (found.gain < 20 * tolerance and found.way_down is None):
             break
         hessian = made_positive(found.curvature.hessian) if found.curvature else None
         if found.pinned_by is not None:
@@ -100,12 +101,17 @@ def _descend(
     hessian: Floats | None,
     tolerance: float,
     report: Callable[[float], None],
+    *,
+    first: bool,
 ) -> core.Evaluation:
     """Roughly at first, since a deeper mode of some subject's etas would waste the fine work."""
     descent, finely, several_modes = core.Descent(objective), False, False
-    for _ in range(2 * ROUNDS):
-        goal, accuracy = (tolerance, core.Accuracy.SEARCH) if finely else (ROUGHLY, core.Accuracy.ROUGH)
-        stationary, before = descent.run(point, None, hessian, goal, ITERATIONS, report, accuracy), point
+    for attempt in range(2 * ROUNDS):
+        goal, rough = tolerance if finely else ROUGHLY, first and not attempt
+        accuracy, before = core.Accuracy.ROUGH if rough else core.Accuracy.SEARCH, point
+        stationary = descent.run(point, None, hessian, goal, ITERATIONS, report, accuracy)
+        if rough and not stationary:  # very precise data can lead it astray
+            continue
         if finely and not several_modes and descent.point.value > point.value - 10 * ROUGHLY:
             return objective.evaluate(descent.point.x, descent.point)
         point, hessian = with_deepest_modes(problem, objective, descent.point), descent.hessian.copy()

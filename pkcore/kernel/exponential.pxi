@@ -5,7 +5,7 @@
 # the whole matrix for a fraction of the time, and that is squared (Moler and Van Loan, 2003, method 3).
 
 cdef enum:
-    MAX_TERMS = 60  # past the length of the longest chain
+    MOST_EXTRA_TERMS = 60  # beyond one for each compartment, which a chain needs to reach its end
 
 cdef double SERIES_REACH = 4  # the largest norm for one series
 
@@ -26,7 +26,7 @@ cdef void sum_series(const Sparse* k, vec dt, vec shift, vec* amounts, vec* term
     cdef vec* following = term + m
     cdef vec step, moving, decay = exponential(-shift * dt)
     copy(term, amounts, m)
-    for order in range(1, m + MAX_TERMS):
+    for order in range(1, m + MOST_EXTRA_TERMS):
         fill(following, m, 0)
         for i in range(k.count):
             following[k.rows[i]] += k.values[i] * term[k.columns[i]]

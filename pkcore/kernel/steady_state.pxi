@@ -46,7 +46,8 @@ cdef void run_cycle(Walk* w, const Record* dose, const vec* until) noexcept nogi
 cdef void skip_doses(Walk* w, double end) noexcept nogil:
     """In a linear system, leaps from just before a dose of the one pending series to just before its last by `end`.
 
-    What 2k cycles leave is what k leave, plus the same k cycles later.
+    What 2k cycles leave is what k leave, plus the same k cycles later. That last dose must be fired next, which
+    also clears the infusion that the cycle leaves behind.
     """
     cdef Pending* series = w.pending
     cdef const Record* dose = series.dose
@@ -59,6 +60,7 @@ cdef void skip_doses(Walk* w, double end) noexcept nogil:
     for v in range(w.width):
         if not most >= FEWEST_SKIPPED:
             return
+        # A margin keeps that dose clear of the record, where `due_by` decides which comes first.
         room = vmin((end - series.due[v]) * (1 / dose.interval) - 1e-3, dose.additional - series.given[v])
         room = blend(at_most(delivery(w, dose, v).duration, splat(dose.interval)), room, splat(0))
         most = min(most, -largest(-blend(equal(series.due[v], w.now[v]), room, splat(0))))

@@ -6,11 +6,11 @@ from functools import cache
 import numpy as np
 import pytest
 import studies
-from designs import load, solved_by
+from designs import load, records, samples, solved_by
 from oracles.likelihood import hessian, scores
 from studies import INTRAVENOUS, ORAL, design
 
-from pkcore import ComputationError, evaluate, fit
+from pkcore import ComputationError, evaluate, fit, simulate
 
 # Both sides take differences, of second order in steps of 0.1% to 1%. Standard errors are quoted to three digits.
 RTOL = 3e-3
@@ -63,6 +63,22 @@ def test_a_solvers_error_does_not_show_in_the_standard_errors(solver):
     exact, expected = both("ORAL", "FOCE-I")
     found = evaluate(solved_by(exact.model, solver, tolerance=1e-6), exact.data)
     assert_same_covariance(found.covariance(), expected["sandwich"])
+
+
+@pytest.mark.parametrize("slope", [-10, 10])
+def test_a_jump_in_one_subjects_gradient_does_not_decide_the_curvature(slope):
+    code = (
+        "$PRED\nSIZE = THETA(1)*EXP(ETA(1))\nK = THETA(2)\n{}\nY = SIZE*EXP(-K*TIME) + EPS(1)\n"
+        "$THETA (0, 10) (0, 0.2)\n$OMEGA 0.1\n$SIGMA 0.1\n$ESTIMATION METHOD=1"
+    )
+    frame = records(*(row for subject in range(1, 61) for row in samples(1, 3, 6, ID=subject)))
+    frame["DV"] = simulate(*load(code.format(""), frame)).dv[:, 0]
+    smooth = fit(*load(code.format(""), frame))
+    kink = f"IF (ID.EQ.1) K = K*(1 + ({slope})*MAX(0, THETA(1) - {smooth.values[0] + 0.01:.8f}))"
+    model, data = load(code.format(kink), frame)
+    found = evaluate(model.with_estimates(smooth.estimates), data)
+    assert not found.uninformed
+    assert_same_covariance(found.covariance("R"), smooth.covariance("R").matrix, 0.03)  # one subject in sixty
 
 
 def test_given_values_that_are_no_minimum_have_the_curvature_of_their_own_scale():
