@@ -50,6 +50,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/reference_fits.py $(SHARED)
 	$(BIN)/python benchmarks/solvers.py
 	$(BIN)/python benchmarks/checks.py $(SHARED)
+	$(BIN)/python benchmarks/calibration/cost.py
 	$(BIN)/python benchmarks/interfaces.py $(SHARED) $(PEERS)
 	$(BIN)/python benchmarks/scaling.py $(SHARED)
 	$(BIN)/python benchmarks/profiles.py
