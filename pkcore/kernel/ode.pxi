@@ -6,6 +6,7 @@ cpdef enum Solver:
 
 cdef enum:
     MAX_STEPS = 100000  # between two events
+    WORTH_SWITCHING = 10  # explicit steps still to go: trying the stiff method costs more than so many
 
 # Amounts this far below their compartment's peak are held to an absolute error. An unobserved compartment matters
 # only through the observed ones, whose own error control sees it.
@@ -108,6 +109,7 @@ cdef void take_step(Ode* o, double goal, bint stops, double span) noexcept nogil
         o.start = o.end
     o.since_switch += 1
     review = o.method == AUTOMATIC and o.since_switch > (8 if o.stiff else o.patience)
+    review = review and (o.stiff or goal - o.start > WORTH_SWITCHING * o.next_step)
     if o.stiff or review:
         evaluate_at_start(s, s.jacobian, o.start, s.partials)
     if review:

@@ -71,9 +71,9 @@ cdef void set_up_stepper(Stepper* s, Memory* memory, int n, int width) noexcept 
 
 
 cdef inline vec weighted(vec** rows, const double* weights, int count, int at) noexcept nogil:
-    cdef vec total = splat(0)
+    cdef vec total = weights[0] * rows[0][at]
     cdef int j
-    for j in range(count):
+    for j in range(1, count):
         total += weights[j] * rows[j][at]
     return total
 
@@ -106,15 +106,21 @@ cdef inline void dopri_stage(Stepper* s, int stage, double elapsed, double h) no
 
 cdef void dopri_step(Stepper* s, double elapsed, double h) noexcept nogil:
     cdef int i
+    cdef double weights[7]  # locals stay in the processor's registers
+    cdef vec* slopes[7]
+    cdef vec* after = s.after
+    cdef vec* error = s.error
+    cdef vec* state = s.state
     dopri_stage(s, 1, elapsed, h)
     dopri_stage(s, 2, elapsed, h)
     dopri_stage(s, 3, elapsed, h)
     dopri_stage(s, 4, elapsed, h)
     dopri_stage(s, 5, elapsed, h)
     dopri_stage(s, 6, elapsed, h)
+    for i in range(7):
+        weights[i], slopes[i] = h * DOPRI_ERROR[i], s.slopes[i]
     for i in range(s.n * s.width):
-        s.after[i] = s.state[i]
-        s.error[i] = h * weighted(s.slopes, DOPRI_ERROR, 7, i)
+        after[i], error[i] = state[i], weighted(slopes, weights, 7, i)
 
 
 cdef void rodas_step(Stepper* s, double elapsed, double h) noexcept nogil:
