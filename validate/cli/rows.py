@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import pkcore
+from validate.wording import as_cell
 
 if TYPE_CHECKING:
     from pkcore.arrays import Mask
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 
 def template(data: pkcore.Dataset, records: Mask | slice, values: int, before: str = "") -> str:
     """Each row has `before`, the ID as the user knows it, the time, and the places of this many values."""
-    ids = [_escaped(data.label(subject)) for subject in range(data.n_subjects)]
+    ids = [_escaped(as_cell(label)) for label in data.labels] or [*map(data.label, range(data.n_subjects))]
     design = zip(data.subject[records].tolist(), data.columns["TIME"][records].tolist(), strict=True)
     return "".join(f"{before}{ids[subject]},{time:.15g}{',%.15g' * values}\n" for subject, time in design)
 

@@ -8,6 +8,7 @@ from validate.files import replacing
 from validate.report.naming import Names
 from validate.results.record import Item, Results
 from validate.results.tables import Table, Value
+from validate.wording import as_cell
 
 
 def table_files(results: Results) -> dict[str, Table]:
@@ -48,6 +49,6 @@ def write_table(table: Table, path: Path) -> None:
 
 
 def _cell(value: Value) -> Value:
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
+    if isinstance(value, str):
+        return as_cell(value)
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else value

@@ -94,6 +94,14 @@ def test_ids_that_are_text_are_printed_as_written(pkvalid, folder):
     assert pkcore.evaluate(pkcore.read_model("model.ctl")).residual_table().ID.tolist() == observed
 
 
+@pytest.mark.parametrize("command", ["predict", "simulate"])
+def test_an_id_like_a_formula_stays_text(pkvalid, folder, command):
+    frame = folder.frame()
+    frame.assign(ID=[f"=A{number}" for number in frame.ID]).to_csv(folder.path / "data.csv", index=False)
+    folder.model("model.ctl", {"IGNORE=@": "IGNORE=I"})
+    assert pd.read_csv(io.StringIO(pkvalid(f"{command} model.ctl").out)).ID[0] == "'=A1"
+
+
 @pytest.mark.parametrize("line", ["fit gone.ctl", "fit model.ctl --data gone.csv", "predict model.ctl --columns GONE"])
 def test_bad_input_is_one_message(pkvalid, line):
     printed = pkvalid(line, status=2)
