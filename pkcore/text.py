@@ -5,6 +5,8 @@ import math
 import zlib
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from pkcore.errors import InputError
 from pkcore.limits import FILE_BYTES
 
@@ -22,14 +24,8 @@ def read_text(path: str | Path, most_bytes: int = FILE_BYTES) -> str:
         raise InputError(f"The file cannot be read ({reason}). Check the path and the file.", path) from None
     if len(saved) > most_bytes:
         raise InputError(f"The file holds over {most_bytes / 1e6:g} MB, which is the limit. Use a smaller one.", path)
-    text = saved.decode() if saved.isascii() else _decoded(saved)
+    readings = from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    text = str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))
     if "\0" in text:
         raise InputError("This is not a text file in a known encoding. Save it as UTF-8 text.", path)
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decoded(saved: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    readings = from_bytes(saved, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    return str(min(readings, key=lambda reading: ENCODINGS.index(reading.encoding)))

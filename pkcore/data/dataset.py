@@ -68,9 +68,10 @@ class Dataset:
         """The subject's ID as the user knows it."""
         return self.labels[subject] if self.labels else f"{self.columns['ID'][self.starts[subject]]:.15g}"
 
-    def record_ids(self) -> NDArray[Any]:
-        """Each record's ID as the user knows it: a number, or text."""
-        return np.array(self.labels)[self.subject] if self.labels else self.columns["ID"]
+    def observations(self, *names: str) -> dict[str, NDArray[Any]]:
+        """Each observation's ID as the user knows it, a number or text, and then these columns."""
+        ids = np.array(self.labels)[self.subject] if self.labels else self.columns["ID"]
+        return {"ID": ids[self.observed]} | {name: self.columns[name][self.observed] for name in names}
 
     def values(self, expression: graph.Expr) -> Floats:
         """An expression of columns, on every record."""

@@ -33,14 +33,15 @@ def measure_curvature(
     # What a warm start leaves undone is the same on both sides, and for ODEs too costly to refine.
     accuracy = core.Accuracy.FINAL if exact else core.Accuracy.SEARCH
     steps = np.minimum(longest, 0.2 / np.sqrt((point.gradients**2).sum(axis=0) + 1e-300))
-    changes, bends = np.empty((2, len(point.gradients), size, size))
+    by_subject = np.empty((len(point.gradients), size, size))
+    sizes, defects = np.zeros((2, len(point.gradients)))
     for k, move in enumerate(np.diag(steps)):
         up, down = (objective.evaluate(point.x + side * move, point, weights, accuracy) for side in (1, -1))
         if not np.isfinite(up.value + down.value):
             return None
-        changes[:, k], bends[:, k] = up.gradients - down.gradients, up.gradients + down.gradients - 2 * point.gradients
-    sizes, defects = (abs(part).max(axis=(1, 2), initial=0) for part in (changes, bends))
-    by_subject = changes / (2 * steps[:, None])
+        change, bend = up.gradients - down.gradients, up.gradients + down.gradients - 2 * point.gradients
+        by_subject[:, k] = change / (2 * steps[k])
+        sizes, defects = np.maximum(sizes, abs(change).max(axis=1)), np.maximum(defects, abs(bend).max(axis=1))
     sharpness = abs(by_subject).max(axis=(1, 2), initial=0)
     # Differences across a jump in a subject's mode mean nothing, and one such would swamp all the others.
     broken = defects > CROOKED * sizes + np.median(sizes)

@@ -233,8 +233,7 @@ class Fit:
     def residual_table(self) -> pd.DataFrame:
         import pandas as pd
 
-        design = {"ID": self.data.record_ids(), **{name: self.data.columns[name] for name in ("TIME", "DV")}}
-        return pd.DataFrame({name: column[self.data.observed] for name, column in design.items()} | self.residuals)
+        return pd.DataFrame(self.data.observations("TIME", "DV") | self.residuals)
 
     @cached_property
     def _inspection(self) -> Inspection:

@@ -80,7 +80,8 @@ def minimise(
         gained = all(end.value - point.value > np.clip(0.1 * seen.gain, tolerance, ROUGHLY) for end, seen in ends)
         ends.append((point, found))
         second_chance = found.pinned_by is not None and len(ends) == 2  # the way off one spike may lead onto another
-        if not (gained or second_chance) or (found.gain < 20 * tolerance and found.way_down is None):
+        settled = found.gain < 20 * tolerance
+        if not (gained or second_chance) or (settled and found.way_down is None):
             break
         hessian = made_positive(found.curvature.hessian) if found.curvature else None
         if found.pinned_by is not None:
@@ -89,7 +90,7 @@ def minimise(
             point = _off_the_saddle(objective, point, found.way_down)
             if point.value > ends[-1][0].value - tolerance:  # level, in truth: a ridge
                 ends[-1] = ends[-1][0], replace(found, way_down=None)
-                if found.gain < 20 * tolerance:
+                if settled:
                     break
     return min(ends, key=lambda end: end[0].value + STATIONARY * (end[1].status is Status.STALLED))
 

@@ -50,8 +50,7 @@ class Simulation:
         import pandas as pd
 
         count, replicates = self.dv.shape
-        columns = {"ID": self.data.record_ids(), "TIME": self.data.columns["TIME"]}
-        design = {name: np.tile(values[self.data.observed], replicates) for name, values in columns.items()}
+        design = {name: np.tile(values, replicates) for name, values in self.data.observations("TIME").items()}
         return pd.DataFrame(
             {"REPLICATE": np.repeat(np.arange(1, replicates + 1), count), **design, "DV": self.dv.T.ravel()}
         )

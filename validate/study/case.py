@@ -63,8 +63,7 @@ class Case:
 
     def identify(self, rows: Mask) -> dict[str, Any]:
         """The columns that begin a table of these observations."""
-        ids = self.data.record_ids()[self.data.observed]
-        return {"ID": ids[rows]} | {name: self.column(name)[rows] for name in ("TIME", "DV")}
+        return {name: values[rows] for name, values in self.data.observations("TIME", "DV").items()}
 
     @cached_property
     def subject(self) -> Ints:
