@@ -11,6 +11,11 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value:.{digits}g}"
 
 
+def significant(value: float) -> str:
+    """As `number`, but with the zeros that end three figures."""
+    return f"{value:#.3g}".rstrip(".") if 0 < abs(value) < 100 else number(value)
+
+
 def apart(first: float, second: float) -> tuple[str, str]:
     """With as many digits as it takes to show that they differ."""
     digits = next((n for n in range(3, 17) if number(first, n) != number(second, n)), 17)

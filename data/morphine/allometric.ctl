@@ -10,15 +10,15 @@ FLOW = (WT/70)**0.75
 BULK = WT/70*(1 - THETA(7)*EXP(-PNA*LOG(2)/THETA(8)))
 LIVER = FLOW*(1 - THETA(9)*EXP(-PNA*LOG(2)/THETA(10)))*EXP(THETA(13)*BILI)
 KIDNEY = FLOW*(1 - THETA(11)*EXP(-PNA*LOG(2)/THETA(12)))*EXP(THETA(14)*CREA)
-CL0 = THETA(1)*FLOW*EXP(ETA(6))      ; other routes
+CL0 = THETA(1)*FLOW                  ; other routes
 CL1 = THETA(2)*LIVER*EXP(ETA(1))     ; formation of M3G
 CL2 = THETA(3)*LIVER*EXP(ETA(2))     ; formation of M6G
 CL3 = THETA(4)*KIDNEY*EXP(ETA(3))    ; elimination of M3G
 CL4 = THETA(5)*KIDNEY*EXP(ETA(4))    ; elimination of M6G
 CLT = CL0 + CL1 + CL2
 V1 = THETA(6)*BULK*EXP(ETA(5))
-V2 = THETA(15)*BULK*EXP(ETA(7))
-V3 = THETA(16)*BULK*EXP(ETA(8))
+V2 = THETA(15)*BULK*EXP(ETA(6))
+V3 = THETA(16)*BULK*EXP(ETA(7))
 K10 = CL0/V1
 K12 = CL1/V1
 K13 = CL2/V1
@@ -36,32 +36,30 @@ IF (CMT.EQ.2) Y = IPRED + EPS(2)
 IF (CMT.EQ.3) Y = IPRED + EPS(3)
 
 $THETA
-(0, 3.12)        ; CL0
+3.12 FIX         ; CL0
 (0, 64.3)        ; CL1
 (0, 3.63)        ; CL2
 (0, 17.4)        ; CL3
 (0, 5.8)         ; CL4
 (0, 136)         ; V1
 (-1, 0.391, 1)   ; beta_volume
-(0, 26.3)        ; T_volume
+26.3 FIX        ; T_volume
 (-1, 0.834, 1)   ; beta_formation
-(0, 88.3)        ; T_formation
+88.3 FIX        ; T_formation
 (-1, 0.832, 1)   ; beta_elimination
-(0, 129)         ; T_elimination
+129 FIX         ; T_elimination
 -0.00203         ; K_bilirubin
 -0.002           ; K_creatinine
 23 FIX           ; V2
 30 FIX           ; V3
-$OMEGA BLOCK(5)
-0.2                      ; CL1
-0.05 0.2                 ; CL2
-0.05 0.05 0.2            ; CL3
-0.05 0.05 0.05 0.2       ; CL4
-0.05 0.05 0.05 0.05 0.2  ; V1
-$OMEGA
-0.1              ; CL0
-0.1              ; V2
-0.1              ; V3
+$OMEGA BLOCK(6)
+0.2                           ; CL1
+0.05 0.2                      ; CL2
+0.05 0.05 0.2                 ; CL3
+0.05 0.05 0.05 0.2            ; CL4
+0.05 0.05 0.05 0.05 0.2       ; V1
+0.05 0.05 0.05 0.05 0.05 0.2  ; V2
+$OMEGA 0.1 ; V3
 $SIGMA
 0.3              ; morphine
 0.2              ; M3G

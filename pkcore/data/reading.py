@@ -31,6 +31,8 @@ lazy from pkcore.data.frames import frame_table
 
 BINARY_SUFFIXES = (".parquet", ".xpt", ".xlsx", ".xlsm", ".xls", ".ods")
 
+MOST_CODES = 12
+
 
 def read_data(
     model: Model,
@@ -78,8 +80,11 @@ def read_data(
 
 
 def _as_written(cells: Cells, convert: Converter) -> NDArray[Any]:
+    """A measure keeps its numbers, with NaN for a remark among them. Codes that are partly text stay text."""
     numbers = convert.lenient(cells)
-    return np.array(cells.texts, object)[cells.codes] if np.isnan(numbers).any() else numbers
+    unread = np.isnan(numbers)
+    is_measure = unread.mean() < 0.5 and len(np.unique(numbers)) > MOST_CODES
+    return numbers if is_measure or not unread.any() else np.array(cells.texts, object)[cells.codes]
 
 
 def _table(

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from pkcore import limits
-from pkcore.arrays import Floats, Mask
+from pkcore.arrays import Floats, Ints, Mask
 from pkcore.compiler.runner import Runner, Use
 from pkcore.data.dataset import Dataset
 from pkcore.model import observation
 from pkcore.model.definition import Model
+from pkcore.model.parameters import lower_root
 from pkcore.simulation.replicates import residual_groups
 
 STEP = 1e-4  # in standard deviations
+MANY, LOG_STEP = 200, 0.4  # observations of a subject, beyond which quadrature is quicker than eigenvectors
 UNMOVED = 1e-9  # a relative change that is only rounding
 
 
@@ -53,9 +55,8 @@ def compute_residuals(
     model: Model, data: Dataset, etas: Floats, subpopulation: Floats, interaction: bool, threads: int | None
 ) -> Residuals:
     estimates, count = model.estimates, etas.shape[1]
-    sizes = np.bincount(data.subject[data.observed])
-    numbers = max(4 * int(sizes @ sizes), data.n_observations * (2 + 2 * int(count)) * (1 + len(estimates.sigma)))
-    limits.require_memory(numbers, "The residuals", "Use fewer observations of each subject.", data.source)
+    numbers = data.n_observations * (2 + 2 * int(count)) * (1 + len(estimates.sigma))
+    limits.require_memory(numbers, "The residuals", "Use fewer observations.", data.source)
     steps = STEP * np.array([math.sqrt(variance) or 1 for variance in estimates.omega.diagonal()])
     moves = np.hstack([np.zeros((count, 1)), np.diag(steps), -np.diag(steps)])
     sets = np.concatenate([np.zeros((*etas.shape, 1)), etas[:, :, None] + moves], axis=2)
@@ -69,13 +70,35 @@ def compute_residuals(
     linearised = dv - individual + (by_eta * etas[subject]).sum(axis=1)
     groups, cwres = residual_groups(data)[data.observed], np.full(len(dv), np.nan)
     for rows in _subjects_by_size(subject, np.isfinite(individual)):
-        g, h, together = by_eta[rows], by_eps[rows], groups[rows][:, :, None] == groups[rows][:, None, :]
-        values, vectors = np.linalg.eigh(g @ estimates.omega @ g.mT + together * (h @ estimates.sigma @ h.mT))
-        # The symmetric root, not Cholesky's.
-        cwres[rows] = (vectors @ (vectors.mT @ linearised[rows][:, :, None] / np.sqrt(values)[:, :, None]))[:, :, 0]
+        g, h = by_eta[rows] @ lower_root(estimates.omega), by_eps[rows] @ lower_root(estimates.sigma)
+        cwres[rows] = _whitened(linearised[rows], g, h, groups[rows])
     iwres = (dv - individual) / np.sqrt((by_eps @ estimates.sigma * by_eps).sum(axis=1))
     columns = {"PRED": population, "IPRED": individual, "RES": dv - population, "IWRES": iwres, "CWRES": cwres}
     return Residuals(columns, (np.nan_to_num(by_eps) != 0) & (estimates.sigma.diagonal() > 0))
+
+
+def _whitened(residuals: Floats, g: Floats, h: Floats, groups: Ints) -> Floats:
+    """By the symmetric root of each subject's covariance, not Cholesky's. Errors of one group are correlated."""
+    variances = (h * h).sum(axis=2)
+    if residuals.shape[1] > MANY and np.diff(groups).all() and (variances > 0).all():
+        return _whitened_by_quadrature(residuals, g, variances)
+    limits.require_memory(4 * groups.size * groups.shape[1], "The residuals", "Use fewer observations of each subject.")
+    values, vectors = np.linalg.eigh(g @ g.mT + (groups[:, :, None] == groups[:, None, :]) * (h @ h.mT))
+    return np.asarray((vectors @ (vectors.mT @ residuals[:, :, None] / np.sqrt(values)[:, :, None]))[:, :, 0])
+
+
+def _whitened_by_quadrature(residuals: Floats, g: Floats, variances: Floats) -> Floats:
+    """The inverse root of A is the integral of 2/pi (A + t^2)^-1 over t, and Woodbury's identity gives each inverse.
+
+    In log t, the trapezoidal rule is good to ten digits.
+    """
+    least, most = np.log([variances.min(), variances.max() + (g * g).sum(axis=(1, 2)).max()]) / 2
+    total = np.zeros_like(residuals)
+    for t in np.exp(np.arange(least - 23, most + 23, LOG_STEP)):
+        plain, weighted = residuals / (variances + t * t), g / (variances + t * t)[:, :, None]
+        explained = np.linalg.solve(np.eye(g.shape[2]) + g.mT @ weighted, g.mT @ plain[:, :, None])
+        total += t * (plain - (weighted @ explained)[:, :, 0])
+    return total * 2 * LOG_STEP / np.pi
 
 
 def _subjects_by_size(subject: np.ndarray, usable: Mask) -> list[np.ndarray]:

@@ -17,6 +17,7 @@ class Theta:
     lower: float = -math.inf
     upper: float = math.inf
     fixed: bool = False
+    unit: str = ""  # as a comment gives it
 
 
 @dataclass(frozen=True)

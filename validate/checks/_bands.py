@@ -30,6 +30,12 @@ class Bins:
             raise ComputationError(f"No observation lies in a bin: {name} is {min(x):g} to {max(x):g}.")
         return cls(x, list(members.values()), [(edges[index], edges[index + 1]) for index in members])
 
+    @classmethod
+    def nominal(cls, x: Floats, planned: Floats) -> Self:
+        """One for each planned time."""
+        times = np.unique(planned).tolist()
+        return cls(x, [np.flatnonzero(planned == time) for time in times], [(time, time) for time in times])
+
     @property
     def sizes(self) -> Ints:
         return np.array([len(rows) for rows in self.members])
@@ -40,10 +46,14 @@ class Bins:
         return [f"The bins leave out {count(left_out, 'observation')}."] if left_out else []
 
     def course(self, statistics: Floats, name: str, series: int, dashed: bool = False) -> list[Layer]:
-        """A lone bin is drawn across its width."""
-        first, middles = self.x[self.members[0]], [np.median(self.x[rows]) for rows in self.members]
-        x = np.array(middles if len(middles) > 1 else [first.min(), first.max()])
-        return course(x, np.resize(statistics, (len(x), statistics.shape[1])), name, series, dashed)
+        """The first and the last bin are drawn out to the ends of the data."""
+        middles, inside = (
+            np.array([np.median(self.x[rows]) for rows in self.members]),
+            self.x[np.concatenate(self.members)],
+        )
+        order = np.argsort(middles, kind="stable")
+        x = np.array([inside.min(), *middles[order], inside.max()])
+        return course(x, statistics[[order[0], *order, order[-1]]], name, series, dashed)
 
     def columns(self, repeats: int = 1) -> dict[str, Floats]:
         """Those that begin a table with so many rows for each bin."""

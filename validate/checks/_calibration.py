@@ -6,6 +6,7 @@ from pkcore.arrays import Floats
 from pkcore.model.endpoints import Discrete
 from validate.checks._bands import Bins, Findings, against_band
 from validate.checks._frequencies import Outcome, bin_means, outcomes
+from validate.checks._panels import columns_for
 from validate.checks.base import Measurement
 from validate.results.figures import Axis, Band, Figure, Guide, Line, Panel, Points
 from validate.results.tables import Table
@@ -65,6 +66,6 @@ def _measurement(courses: dict[str, tuple[Bins, Floats]]) -> Measurement:
         rows.append({"outcome": np.full(len(x), name), "size": groups.sizes, "predicted": x} | band)
     columns = {heading: np.concatenate([row[heading] for row in rows]) for heading in rows[0]}
     caption = "How often each outcome was observed, in groups of like predicted probability."
-    figure = Figure(name="calibration", caption=caption, panels=panels, columns=2 if len(panels) in (1, 2, 4) else 3)
+    figure = Figure(name="calibration", caption=caption, panels=panels, columns=columns_for(len(panels)), key=True)
     table = Table.of("calibration", f"{caption} In percent.", columns, listing=True)
     return Measurement(found.metrics, found.replicated, [table], [figure], key_panel=panels[0])

@@ -32,8 +32,8 @@ class ExtensionCheck(Check):
         "n_extensions": Metric("number of extensions tried"),
     }
     defaults: ClassVar[Sequence[Criterion]] = (
-        default("fail", "exposure_change", max=MATERIAL, reason="Outside the bioequivalence range."),
-        default("warn", "p_extension", min=LEVEL, reason="Beyond chance. Four kinds of check share the 5%."),
+        default("fail", "exposure_change", max=MATERIAL, reason="The range of bioequivalence."),
+        default("warn", "p_extension", min=LEVEL, reason="Four kinds of check share a significance level of 5%."),
     )
     tried: ClassVar[str]  # a sentence on its extensions
 
@@ -78,7 +78,12 @@ class ExtensionCheck(Check):
             **dict(zip(("effect (%)", "2.5%", "97.5%"), effects.T, strict=True)),
             "change in exposure (%)": [each.change for each in findings],
         }
-        shown = Table.of("leading", "The leading extensions.", {key: rows[:SHOWN] for key, rows in columns.items()})
+        shown = Table.of(
+            "leading",
+            "The leading extensions.",
+            {key: rows[:SHOWN] for key, rows in columns.items()},
+            key=bool(significant),
+        )
         return Measurement(
             metrics={
                 "exposure_change": max((each.change for each in significant if each.is_fitted), default=0),

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from pkcore.arrays import Floats, Mask
+from validate.checks._panels import trend
 from validate.results.figures import Axis, Figure, Guide, Layer, Line, Panel, Points, histogram
-from validate.statistics.smoothing import loess
+from validate.statistics.scores import normal_scores
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.wording import number
@@ -18,7 +19,9 @@ MIRRORS = 2
 class Plots:
     """The figures of one cell. Censored values are not drawn."""
 
-    def __init__(self, case: Case, cell: Cell, symbols: str | None = None) -> None:
+    def __init__(self, case: Case, cell: Cell, symbols: str | None = None, behind: Plots | None = None) -> None:
+        """`behind` are the plots of other data, to compare with."""
+        self.behind = behind
         self.case, self.cell, self.limits = case, cell, case.observations.censoring
         self.observed = np.where(self.limits.censored, np.nan, case.column("DV"))
         self.predicted = np.where(case.simulations.is_predicted(), case.predictions(), np.nan)
@@ -27,27 +30,34 @@ class Plots:
 
     def figures(self, individuals: int) -> Iterator[Figure]:
         caption = "Observations against population and individual predictions."
+        mirrored = "The mirror plots show simulated data, and so the pattern to expect of a true model."
         if self.cell.stratum:
             yield Figure(name="predictions", caption=caption, panels=[self.population, self._individual()])
+            yield Figure(name="mirrors", caption=mirrored, panels=self._population_row())
             return
-        individual = self.case.simulations.individual_predictions(MIRRORS)
-        mirrors = zip(self._mirrors(), individual, strict=True)
+        yield Figure(name="predictions", caption=caption, panels=[self.population, self._individual()], key=True)
+        yield self._residuals()
+        mirrors = zip(self._mirrors(), self.case.simulations.individual_predictions(MIRRORS), strict=True)
         panels = [*self._population_row(), self._individual()]
         panels += [self._agreement("Individual prediction", ipred, values, title) for (title, values), ipred in mirrors]
-        caption += " The mirror plots show simulated data, and so the pattern to expect of a true model."
-        yield Figure(name="predictions", caption=caption, panels=panels, columns=1 + MIRRORS)
-        yield self._residuals()
+        yield Figure(name="mirrors", caption=mirrored, panels=panels, columns=1 + MIRRORS)
         if panels := self._subjects(individuals):
             caption = "Subjects spread evenly from the best fit to the worst. Lines join the sampling times."
             yield Figure(name="individuals", caption=caption, panels=panels, columns=3)
 
     def population_only(self) -> Figure:
         caption = "Observations, and simulated data, against the population predictions."
-        return Figure(name="predictions", caption=caption, panels=self._population_row(), columns=3)
+        return Figure(name="predictions", caption=caption, panels=self._population_row(), columns=3, key=True)
 
     @cached_property
     def population(self) -> Panel:
-        return self._agreement("Population prediction", self.predicted, self.observed)
+        panel = self._agreement("Population prediction", self.predicted, self.observed)
+        if not (other := self.behind):
+            return panel
+        points = Points(
+            x=other._natural(other.predicted), y=other._natural(other.observed), muted=True, label="Internal"
+        )
+        return panel.model_copy(update={"layers": [points, *panel.layers]})
 
     def _population_row(self) -> list[Panel]:
         mirrors = (self._agreement("Population prediction", self.predicted, v, t) for t, v in self._mirrors())
@@ -83,9 +93,7 @@ class Plots:
         for series, (label, members) in enumerate(self.groups.items()):
             if (chosen := members[self.cell.rows]).any():
                 yield Points(x=x[chosen], y=y[chosen], label=label, series=series)
-        grid, curve = loess(np.log(x) if log_x else x, np.log(y) if log_y else y)
-        grid, curve = np.exp(grid) if log_x else grid, np.exp(curve) if log_y else curve
-        yield Line(x=grid, y=curve, series=len(self.groups), label="Loess")
+        yield trend(x, y, log_x, log_y, series=len(self.groups))
 
     def _residuals(self) -> Figure:
         found, rows = self.case.fit().residuals, self.cell.rows
@@ -94,6 +102,8 @@ class Plots:
             (Axis(label="Time"), self.case.column("TIME")[rows]),
             (self._axis("Population prediction"), self._natural(self.predicted)),
         ]
+        if not np.allclose(after_dose := self.case.observations.time_after_dose[rows], against[0][1]):
+            against.insert(1, (Axis(label="Time after dose"), after_dose))
         panels = [Panel(x=x, y=axis, layers=[*self._scatter(at, cwres, x.log), Guide(y=0)]) for x, at in against]
         x, sizes = self._axis("Individual prediction"), np.abs(found["IWRES"][rows])
         layers = list(self._scatter(self._natural(found["IPRED"]), sizes, x.log))
@@ -101,7 +111,11 @@ class Plots:
         if len(known := cwres[np.isfinite(cwres)]) > 1:
             note = f"mean {number(known.mean(), 2)}, variance {number(known.var(ddof=1), 2)}"
             panels.append(Panel(x=axis, y=Axis(label="Observations"), layers=[histogram(known)], note=note))
-        return Figure(name="residuals", caption="Conditional and individual weighted residuals.", panels=panels)
+            points = Points(x=normal_scores(len(known)), y=np.sort(known))
+            panels += [Panel(x=Axis(label="Normal quantile"), y=axis, layers=[points, Guide()])] * (len(panels) % 2)
+        return Figure(
+            name="residuals", caption="Conditional and individual weighted residuals.", panels=panels, key=True
+        )
 
     def _subjects(self, shown: int) -> list[Panel]:
         case, cell, found = self.case, self.cell, self.case.fit().residuals

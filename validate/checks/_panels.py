@@ -1,11 +1,12 @@
 """Parts of figures that several checks share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from pkcore.arrays import Floats
-from validate.results.figures import Axis, Guide, Intervals, Line, Panel, Points
+from validate.results.figures import Axis, Figure, Guide, Intervals, Line, Panel, Points
+from validate.statistics.smoothing import loess
 
 
 def agreement(x_label: str, x: Floats, y_label: str, y: Floats, title: str | None = None) -> Panel:
@@ -23,6 +24,27 @@ def on_one_scale(panels: Sequence[Panel], name: str) -> list[Panel]:
 
     across, up = [panel.x for panel in panels], [panel.y for panel in panels]
     return [panel.model_copy(update={"x": shared(panel.x, across), "y": shared(panel.y, up)}) for panel in panels]
+
+
+def columns_for(panels: int) -> int:
+    return 2 if panels in (1, 2, 4) else 3
+
+
+def side_by_side(figures: Mapping[str, Figure]) -> Figure:
+    """One figure of each stratum as the panels of one, on shared axes. A stratum with several panels gets a row."""
+    first, widths = next(iter(figures.values())), {len(figure.panels) for figure in figures.values()}
+    panels = [
+        panel.model_copy(update={"title": ": ".join(filter(None, [stratum, panel.title]))})
+        for stratum, figure in figures.items()
+        for panel in figure.panels
+    ]
+    columns = len(first.panels) if widths in ({2}, {3}) else columns_for(len(panels) if widths == {1} else max(widths))
+    return first.model_copy(update={"panels": on_one_scale(panels, "strata"), "columns": columns})
+
+
+def trend(x: Floats, y: Floats, log_x: bool = False, log_y: bool = False, series: int = 1) -> Line:
+    grid, curve = loess(np.log(x) if log_x else x, np.log(y) if log_y else y)
+    return Line(x=np.exp(grid) if log_x else grid, y=np.exp(curve) if log_y else curve, series=series, label="Loess")
 
 
 def ranges(label: str, names: list[str], changes: Floats) -> Panel:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -19,10 +19,13 @@ from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.censoring import Censoring
 from validate.study.data_sets import DataSets
+from validate.study.design import latest_dose
 from validate.wording import count
 
 NPC_INTERVALS = (40, 80, 90, 95)
 SIDES = {"blq": "below", "alq": "above"}
+_QUANTITIES = {"prediction": "Prediction-corrected observation", "dose": "Observation", None: "Observation"}
+type Scaling = Literal["prediction", "dose"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,7 @@ class _Sample:
     data_sets: DataSets  # a censored observation is infinite
     predictions: Floats
     is_predicted: Mask
+    doses: Floats
     limits: Censoring
     scale: Scale
 
@@ -39,8 +43,9 @@ class _Sample:
     def of(cls, case: Case, cell: Cell, simulations: int) -> Self:
         rows, found = cell.rows, case.observations.censoring
         data_sets = case.simulations.data_sets(simulations, rows, found.infinite(case.column("DV")))
+        predicted = case.predictions()[rows], case.simulations.is_predicted()[rows]
         return cls(
-            data_sets, case.predictions()[rows], case.simulations.is_predicted()[rows], found[rows], cell.analyte.scale
+            data_sets, *predicted, latest_dose(case.data)[case.data.observed][rows], found[rows], cell.analyte.scale
         )
 
     def coverage(self, widths: list[float]) -> Floats:
@@ -73,10 +78,12 @@ class _Bin:
     n_uncorrected: int
 
     @classmethod
-    def of(cls, sample: _Sample, rows: Ints, levels: Sequence[float], correct: bool) -> Self:
+    def of(cls, sample: _Sample, rows: Ints, levels: Sequence[float], scaling: Scaling) -> Self:
         data_sets, limits, scale, sides = sample.data_sets.part(rows), sample.limits[rows], sample.scale, sample.sides
         found_factors = vpc.correction_factors(sample.predictions[rows], sample.is_predicted[rows], scale)
-        factors = np.nan_to_num(found_factors, nan=1)
+        factors, correct = np.nan_to_num(found_factors, nan=1), scaling is not None
+        if scaling == "dose":  # a subject without any is left out
+            factors = 1 / np.where(sample.doses[rows] > 0, sample.doses[rows], np.nan)
 
         def corrected(values: Floats) -> Floats:
             return scale.times(limits.quantified(values), factors) if correct else limits.quantified(values)
@@ -104,18 +111,27 @@ class _Bin:
 
 
 def measure_continuous(
-    case: Case, cell: Cell, bins: Bins, axis: Axis, simulations: int, interval: float, correct: bool
+    case: Case,
+    cell: Cell,
+    bins: Bins,
+    axis: Axis,
+    simulations: int,
+    interval: float,
+    scaling: Scaling,
+    log: bool | None,
 ) -> Measurement:
     sample, levels = _Sample.of(case, cell, simulations), (50 - interval / 2, 50, 50 + interval / 2)
-    parts = [_Bin.of(sample, rows, levels, correct) for rows in bins.members]
+    parts = [_Bin.of(sample, rows, levels, scaling) for rows in bins.members]
     shares = {side: np.array([part.beyond[side] for part in parts]) for side in sample.sides}
     found, widths = _findings(parts, shares), sorted({*NPC_INTERVALS, interval})
     below, above = sample.coverage(widths)
     found.replicated.update(npc_below=below[widths.index(interval)], npc_above=above[widths.index(interval)])
-    uncorrected = sum(part.n_uncorrected for part in parts) if correct else 0
-    quantity = "Prediction-corrected observation" if correct and uncorrected < bins.sizes.sum() else "Observation"
-    panels = [_percentile_panel(bins, parts, axis, cell.analyte.labelled(quantity))]
+    uncorrected = sum(part.n_uncorrected for part in parts) if scaling == "prediction" else 0
+    label = cell.analyte.labelled(_QUANTITIES[scaling if uncorrected < bins.sizes.sum() else None])
+    panels = [_percentile_panel(bins, parts, axis, label + " per unit of dose" * (scaling == "dose"), log)]
     for side, values in shares.items():
+        if not np.quantile(values, 0.975, axis=1).any() and not values[:, 0].any():  # it would be a flat line
+            continue
         layers = bins.course(values, "share beyond the limit", series=2)
         panels.append(Panel(x=axis, y=Axis(label=f"{SIDES[side].title()} the limit (%)"), layers=layers))
     caption = "Percentiles {:g}, {:g} and {:g} of each bin, with bands for 95% of the simulations.".format(*levels)
@@ -127,7 +143,7 @@ def measure_continuous(
         found.metrics,
         found.replicated,
         tables=[_bin_table(bins, parts, levels), _npc_table(widths, below, above), *_share_tables(bins, shares)],
-        figures=[Figure(name="percentiles", caption=caption, panels=panels)],
+        figures=[Figure(name="percentiles", caption=caption, panels=panels, columns=1, key=True)],
         notes=[*bins.notes, *([note] if uncorrected else [])],
     )
 
@@ -151,7 +167,7 @@ def _findings(parts: list[_Bin], shares: dict[str, Floats]) -> Findings:
     return found
 
 
-def _percentile_panel(bins: Bins, parts: list[_Bin], axis: Axis, label: str) -> Panel:
+def _percentile_panel(bins: Bins, parts: list[_Bin], axis: Axis, label: str, log: bool | None) -> Panel:
     points = Points(
         x=bins.x[np.concatenate(bins.members)], y=np.concatenate([part.shown for part in parts]), muted=True
     )
@@ -159,8 +175,9 @@ def _percentile_panel(bins: Bins, parts: list[_Bin], axis: Axis, label: str) -> 
     for index, name in enumerate(["outer percentiles", "median", "outer percentiles"]):
         layers += bins.course(np.array([part.percentiles[index] for part in parts]), name, index % 2, index != 1)
     positive = points.y[points.y > 0]
-    log = len(positive) > 0.95 * np.isfinite(points.y).sum() and positive.max() > 100 * positive.min()
-    return Panel(x=axis, y=Axis(label=label, log=bool(log)), layers=layers)
+    if log is None:
+        log = bool(len(positive) > 0.95 * np.isfinite(points.y).sum() and positive.max() > 100 * positive.min())
+    return Panel(x=axis, y=Axis(label=label, log=log), layers=layers)
 
 
 def _bin_table(bins: Bins, parts: list[_Bin], levels: tuple[float, ...]) -> Table:

@@ -9,6 +9,7 @@ from pkcore.arrays import Floats, Mask
 from pkcore.model.endpoints import Discrete
 from validate.checks._bands import Bins, Findings, against_band
 from validate.checks._frequencies import Outcome, bin_means, has_few_values, outcomes
+from validate.checks._panels import columns_for
 from validate.checks.base import Measurement
 from validate.results.figures import Axis, Figure, Panel
 from validate.results.tables import Table
@@ -34,7 +35,15 @@ def measure_discrete(case: Case, cell: Cell, form: Discrete, bins: Bins, axis: A
         layers = bins.course(courses["mean"], "mean", series=1)
         panels.insert(0, Panel(x=axis, y=Axis(label=cell.analyte.labelled("Mean")), layers=layers))
     bands = "in each bin, with bands for 95% of the simulations."
-    figures = [Figure(name="frequencies", caption=f"The observations {bands}", panels=panels, columns=_columns(panels))]
+    figures = [
+        Figure(
+            name="frequencies",
+            caption=f"The observations {bands}",
+            panels=panels,
+            key=True,
+            columns=columns_for(len(panels)),
+        )
+    ]
     follows = np.diff(case.observations.subject[cell.rows], prepend=-1) == 0
     if (pairs := np.array([follows[rows].sum() for rows in bins.members])).any():
         steps = _transitions(form)
@@ -45,7 +54,7 @@ def measure_discrete(case: Case, cell: Cell, form: Discrete, bins: Bins, axis: A
         if form.is_markov or cell.stratum is None:
             caption = f"The steps from a subject's last observation to its next, {bands}"
             panels = _panels(bins, moves, axis, "Share of steps (%)", "share", series=2)
-            figures.append(Figure(name="transitions", caption=caption, panels=panels, columns=_columns(panels)))
+            figures.append(Figure(name="transitions", caption=caption, panels=panels, columns=columns_for(len(panels))))
     return Measurement(found.metrics, found.replicated, [_table(bins, courses)], figures, bins.notes)
 
 
@@ -67,10 +76,6 @@ def _panels(bins: Bins, courses: dict[str, Floats], axis: Axis, label: str, name
         Panel(title=title, x=axis, y=Axis(label=label), layers=bins.course(values, name, series))
         for title, values in courses.items()
     ]
-
-
-def _columns(panels: list[Panel]) -> int:
-    return 2 if len(panels) in (1, 2, 4) else 3
 
 
 def _table(bins: Bins, courses: dict[str, Floats]) -> Table:

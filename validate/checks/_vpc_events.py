@@ -46,7 +46,11 @@ def measure_events(case: Case, cell: Cell, bins: int | Sequence[float] | None, s
         found.metrics,
         found.replicated,
         [Table.of("survival", "The curves at the times that are judged.", columns, listing=True)],
-        [Figure(name="survival", caption=f"{caption}, with bands for 95% of the simulations.", panels=panels)],
+        [
+            Figure(
+                name="survival", caption=f"{caption}, with bands for 95% of the simulations.", panels=panels, key=True
+            )
+        ],
         [imputed] if events.simulated.form.timing == "interval" else [],
     )
 

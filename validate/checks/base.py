@@ -77,7 +77,7 @@ def within(metric: str, points: float, reason: str) -> Criterion:
 
 def unbiased(metric: str) -> Criterion:
     """The default limit on a bias, in percent."""
-    reason = "Outside the bioequivalence range."
+    reason = "The range of bioequivalence."
     return default("fail", metric, min=-20, max=25, significance=SIGNIFICANCE, reason=reason)
 
 

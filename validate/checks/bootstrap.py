@@ -18,7 +18,8 @@ from validate.statistics.intervals import bca
 from validate.statistics.resampling import LEAST_FOR_INTERVAL, Summary, stratified_weights, summarise
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import by_parameter, fixed_and_variances, largest_of_each, n_subjects, names_of
+from validate.study.estimates import fixed_and_variances, largest_of_each, n_subjects, names_of
+from validate.study.scales import Scales
 from validate.suite.schema import Distinct, OneOrMore, StrataName
 from validate.wording import count
 
@@ -59,20 +60,30 @@ class Bootstrap(EstimationCheck):
             "mean less the estimate. For a stratum or for external data, the model is first fitted to those subjects."
         )
 
-    def measure(self, case: Case, cell: Cell) -> Measurement:
+    def refits(self, case: Case, cell: Cell) -> tuple[pkcore.Fit, pkcore.Refits]:
         fit = case.fits.refittable(self.fit(case, cell))
         groups = _groups(case, self.stratify)
         groups = groups if len(groups) == fit.data.n_subjects else groups[cell.subjects]
         weights = stratified_weights(groups, self.samples, case.generator("bootstrap", cell.stratum))
-        refits = case.fits.refit(fit, weights, "Bootstrap")
-        values, endings = refits.values[refits.successful], _endings(fit, refits)
+        return fit, case.fits.refit(fit, weights, "Bootstrap")
+
+    def measure(self, case: Case, cell: Cell) -> Measurement:
+        fit, refits = self.refits(case, cell)
+        scales, endings = case.fits.scales, _endings(fit, refits)
+        estimates, every = scales.natural(fit.values), scales.natural(refits.values)
+        values = every[refits.successful]
         summary, (fixed, variances) = summarise(values), fixed_and_variances(fit.model)
-        bias, rse = _relative(fit, summary)
-        tables = [_summary_table("summary", "The successful refits", fit, summary), *_bca_table(fit, values)]
+        bias, rse = _relative(estimates, summary)
+        tables = [_summary_table("summary", "The successful refits", scales.names, estimates, summary)]
+        tables += _bca_table(fit, scales, refits.values[refits.successful])
         few = n_subjects(fit) < ENOUGH_FOR_INTERVALS
         if len(values) < self.samples:
-            everything = summarise(refits.values[np.isfinite(refits.values).all(axis=1)])
-            tables.append(_summary_table("summary-of-all", "All refits, with the failed ones", fit, everything))
+            everything = summarise(every[np.isfinite(every).all(axis=1)])
+            tables.append(
+                _summary_table(
+                    "summary-of-all", "All refits, with the failed ones", scales.names, estimates, everything
+                )
+            )
         return Measurement(
             metrics={
                 "success_rate": 100 * len(values) / self.samples,
@@ -80,8 +91,8 @@ class Bootstrap(EstimationCheck):
                 **largest_of_each(bias, {"max_bias": fixed, "max_bias_random": variances}),
                 **largest_of_each(rse, {"max_rse": fixed, "max_rse_random": variances}),
             },
-            tables=[*tables, _endings_table(endings), _samples_table(fit, refits, endings)],
-            figures=[_distributions(fit, values, summary)] if len(values) > 1 else [],
+            tables=[*tables, _endings_table(endings), _samples_table(scales, refits, endings)],
+            figures=[_distributions(scales.names, estimates, values, summary)] if len(values) > 1 else [],
             notes=["With so few subjects these intervals are too narrow. Quote those of the parameter table."] * few,
             cause=_cause(endings),
         )
@@ -97,16 +108,16 @@ def _groups(case: Case, names: list[str]) -> Ints:
     return np.unique(members, axis=0, return_inverse=True)[1].ravel()
 
 
-def _relative(fit: pkcore.Fit, summary: Summary) -> tuple[Floats, Floats]:
+def _relative(estimates: Floats, summary: Summary) -> tuple[Floats, Floats]:
     """Bias and RSE."""
-    return 100 * (summary.mean - fit.values) / np.abs(fit.values), 100 * summary.standard_error / np.abs(summary.mean)
+    return 100 * (summary.mean - estimates) / np.abs(estimates), 100 * summary.standard_error / np.abs(summary.mean)
 
 
-def _summary_table(name: str, which: str, fit: pkcore.Fit, summary: Summary) -> Table:
-    bias, rse = _relative(fit, summary)
+def _summary_table(name: str, which: str, names: list[str], estimates: Floats, summary: Summary) -> Table:
+    bias, rse = _relative(estimates, summary)
     columns = {
-        "parameter": names_of(fit),
-        "estimate": fit.values,
+        "parameter": names,
+        "estimate": estimates,
         "mean": summary.mean,
         "median": summary.median,
         "bias (%)": bias,
@@ -118,7 +129,7 @@ def _summary_table(name: str, which: str, fit: pkcore.Fit, summary: Summary) -> 
     return Table.of(name, f"{which}. Omega and sigma are on the variance scale.", columns)
 
 
-def _bca_table(fit: pkcore.Fit, values: Floats) -> list[Table]:
+def _bca_table(fit: pkcore.Fit, scales: Scales, values: Floats) -> list[Table]:
     """A subject's influence is the Newton step that its gradient asks for, which saves a jackknife."""
     try:
         influences = -fit.individual_gradients @ np.nan_to_num(fit.covariance("R", hold_bounds=True).matrix)
@@ -126,8 +137,8 @@ def _bca_table(fit: pkcore.Fit, values: Floats) -> list[Table]:
         return []
     if len(values) < LEAST_FOR_INTERVAL:
         return []
-    low, high = bca(values, fit.values, influences[influences.any(axis=1)])
-    columns = {"parameter": names_of(fit), "estimate": fit.values, "2.5%": low, "97.5%": high}
+    low, high = scales.natural(bca(values, fit.values, influences[influences.any(axis=1)]))
+    columns = {"parameter": scales.names, "estimate": scales.natural(fit.values), "2.5%": low, "97.5%": high}
     return [
         Table.of("bca", "Bias-corrected and accelerated (BCa) intervals, widened for the number of subjects.", columns)
     ]
@@ -163,25 +174,25 @@ def _endings_table(endings: list[_Ending]) -> Table:
     return Table.of("endings", "How the refits ended.", columns, listing=len(found) > 40)
 
 
-def _samples_table(fit: pkcore.Fit, refits: pkcore.Refits, endings: list[_Ending]) -> Table:
+def _samples_table(scales: Scales, refits: pkcore.Refits, endings: list[_Ending]) -> Table:
     columns = {
         "sample number": range(1, len(refits.ofv) + 1),
         "refit status": list(map(str, refits.status)),
         "objective function": refits.ofv,
-        **by_parameter(fit, refits.values),
+        **scales.columns(refits.values),
         "at a bound or not determined": [ending.parameters for ending in endings],
     }
     return Table.of("samples", "Every refit.", columns, listing=True)
 
 
-def _distributions(fit: pkcore.Fit, values: Floats, summary: Summary) -> Figure:
+def _distributions(names: list[str], estimates: Floats, values: Floats, summary: Summary) -> Figure:
     panels = [
         Panel(
-            x=Axis(label=parameter.name),
+            x=Axis(label=f"Value of {name}"),
             y=Axis(label="Refits"),
             layers=[
                 histogram(values[:, i]),
-                Guide(x=fit.values[i], label="Estimate"),
+                Guide(x=estimates[i], label="Estimate"),
                 *(
                     Guide(x=end, dashed=True, label="95% interval")
                     for end in (summary.low[i], summary.high[i])
@@ -189,6 +200,6 @@ def _distributions(fit: pkcore.Fit, values: Floats, summary: Summary) -> Figure:
                 ),
             ],
         )
-        for i, parameter in enumerate(fit.model.estimated)
+        for i, name in enumerate(names)
     ]
     return Figure(name="distributions", caption="Estimates from the successful refits.", panels=panels, columns=3)

@@ -12,7 +12,7 @@ from validate.results.record import Criterion
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import covariance_notes
+from validate.study.estimates import covariance_notes, in_singular_blocks
 
 
 @register
@@ -25,7 +25,7 @@ class Conditioning(EstimationCheck):
     metrics = {
         "n_parameters": Metric("number of estimated parameters"),
         "condition_number": Metric("condition number", optional=True),
-        "judged_condition_number": Metric("condition number that these data support"),
+        "judged_condition_number": Metric("judged condition number"),
         "max_correlation": Metric("largest absolute correlation between estimates"),
     }
     defaults = (
@@ -41,7 +41,8 @@ class Conditioning(EstimationCheck):
             "The condition number is the ratio of the largest to the smallest eigenvalue of the correlation matrix "
             "of all estimated parameters, as in NONMEM. Krekels and others say covariance matrix, but that ratio "
             "would depend on the units. With fewer than five subjects for each parameter S is mostly noise, so the "
-            "number of R alone is judged. A parameter at a bound is held there. "
+            "number of R alone is judged. A parameter at a bound is held there. That ties the elements of a singular "
+            "block to each other, so they are left out of the number that is judged. "
             "For a stratum or for external data, the model is first fitted to those subjects."
         )
 
@@ -61,11 +62,12 @@ class Conditioning(EstimationCheck):
             name="correlations", caption="The correlations of the estimates.", panels=[Panel(x=Axis(), layers=[lower])]
         )
         strongest = " and ".join(names[[first[order[0]], second[order[0]]]]) if len(order) else None
+        apart = ~in_singular_blocks(fit)[free] if not free.all() else np.ones(len(names), bool)
         return Measurement(
             metrics={
                 "n_parameters": len(free),
                 **own,
-                "judged_condition_number": covariance.condition_number,
+                "judged_condition_number": np.linalg.cond(matrix[np.ix_(apart, apart)]) if apart.any() else 1,
                 "max_correlation": np.abs(correlations).max(initial=0),
             },
             tables=[

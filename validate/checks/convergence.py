@@ -8,6 +8,7 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+from scipy import special
 
 import pkcore
 from pkcore.arrays import Floats
@@ -18,7 +19,7 @@ from validate.checks import EstimationCheck, Measurement, Metric, default, regis
 from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import bounds_reached, by_parameter, fixed_and_variances, names_of, percent_shifts
+from validate.study.estimates import bounds_reached, fixed_and_variances, names_of
 from validate.study.fits import for_refits, to_estimate
 from validate.suite.schema import INTERNAL
 from validate.wording import listed, sentence
@@ -29,6 +30,7 @@ SAMPLED_EXCESS, SAMPLED_EXCESS_EACH = (
     1,
     0.25,
 )  # what a stochastic search leaves; for each parameter, half a standard error
+STATED_LEVEL = 0.01  # of the likelihood-ratio test of values that no search gave
 WORTH_A_FIT = 0.8  # standard errors
 _ONE_ERROR = "A change of 1 in the objective is a move of one standard error."
 
@@ -56,11 +58,11 @@ class Convergence(EstimationCheck):
     }
     defaults = (
         default("fail", "lower_optimum", max=1, reason=_ONE_ERROR),
-        default("fail", "n_undetermined", max=0, reason="Other values would fit as well."),
-        default("warn", "remaining_gain", max=SAME, reason="The estimates are not quite at a minimum."),
-        default("warn", "n_at_bounds", max=0, reason="A bound, and not the data, then sets the value."),
-        default("warn", "same_optimum", min=50, reason="The result depends on where the search starts."),
-        default("warn", "exact_shift", max=10, reason="The approximation then matters: consider the exact method."),
+        default("fail", "n_undetermined", max=0, reason="Otherwise other values would fit as well."),
+        default("warn", "remaining_gain", max=SAME, reason="Otherwise the estimates are not quite at a minimum."),
+        default("warn", "n_at_bounds", max=0, reason="Otherwise a bound, and not the data, sets the value."),
+        default("warn", "same_optimum", min=50, reason="Otherwise the result depends on where the search starts."),
+        default("warn", "exact_shift", max=10, reason="Otherwise the approximation matters."),
     )
 
     def method(self) -> str:
@@ -79,7 +81,7 @@ class Convergence(EstimationCheck):
         ends = case.fits.refit_each(partial(_fit_from, fit.data), starts, "Perturbed starts")
         status, changes = [str(pkcore.Status.from_code(code)) for code in ends[:, 0]], ends[:, 1] - fit.ofv
         columns = {"start number": range(1, self.starts + 1), "status": status, "change in objective": changes}
-        estimates = by_parameter(fit, ends[:, 3:])
+        estimates = case.fits.scales.columns(ends[:, 3:])
         leeway = SAMPLING_LEEWAY * np.hypot(fit.ofv_standard_error or 0, np.nan_to_num(ends[:, 2]))
         lower, notes = float(np.maximum(0, -np.fmin.reduce(changes + leeway))), list(fit.notes)
         excess, remarks = _given_excess(case, cell, fit)
@@ -109,6 +111,13 @@ def _given_excess(case: Case, cell: Cell, optimum: pkcore.Fit) -> tuple[float, l
     own = case.model.estimation
     if not (own and case.fits.are_from_elsewhere and case.data_name == INTERNAL and cell.stratum is None):
         return 0, []
+    if not own.stands_in_for:
+        excess, allowance = case.fit().ofv - optimum.ofv, float(special.chdtri(len(optimum.values), STATED_LEVEL))
+        remark = (
+            f"The model states its values and runs no search, so a fit from them is judged. They lie {excess:.3g} "
+            f"above its minimum, and true values may lie {allowance:.3g} above."
+        )
+        return max(0, excess - allowance), [remark]
     if not own.shares_maximum or optimum.method != case.fit().method:
         return 0, [
             f"Values from {own.stands_in_for} need not be at this objective's minimum, so a fit from them is judged."
@@ -133,9 +142,11 @@ def _under_exact(case: Case, fit: pkcore.Fit) -> Measurement:
     except PkError as error:
         return Measurement({}, notes=[f"The approximation's effect is unknown. {sentence(error)}"])
     (fixed, variances), scores = fixed_and_variances(fit.model), (values - fit.values) / errors
-    shifts = np.where(variances, 100 * (np.sqrt(abs(values / fit.values)) - 1), percent_shifts(values, fit))
+    scales = case.fits.scales
+    shifts = np.where(variances, 100 * (np.sqrt(abs(values / fit.values)) - 1), scales.shifts(values, fit.values))
     material = np.where((fixed | variances) & (abs(scores) > 1), abs(shifts), 0)
-    columns = {"parameter": names_of(fit), "estimate": fit.values, "exact": values, "move (SE)": scores}
+    columns = {"parameter": scales.names, "estimate": scales.natural(fit.values), "exact": scales.natural(values)}
+    columns["move (SE)"] = scores
     return Measurement(
         {"exact_shift": material.max(), "exact_shift_se": abs(scores).max()},
         tables=[Table.of("exact", "The estimates, and about where the exact likelihood would put them.", columns)],

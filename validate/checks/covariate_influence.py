@@ -44,10 +44,15 @@ class CovariateInfluence(Check):
         "success_rate": Metric("share of deletions with both refits successful", "%"),
     }
     defaults = (
-        default("fail", "p_driver", min=SIGNIFICANCE, reason="The covariate is in the model because of one outlier."),
-        default("warn", "n_driving", max=0, reason="One subject fewer would change the choice of model."),
-        default("warn", "margin", min=0, reason="These data do not prefer this model to the base model."),
-        default("warn", "success_rate", min=100, reason="A model cannot be fitted without some subject."),
+        default(
+            "fail",
+            "p_driver",
+            min=SIGNIFICANCE,
+            reason="Otherwise the covariate is in the model because of one outlier.",
+        ),
+        default("warn", "n_driving", max=0, reason="Otherwise one subject fewer would change the choice of model."),
+        default("warn", "margin", min=0, reason="Otherwise these data do not prefer this model to the base model."),
+        default("warn", "success_rate", min=100, reason="Otherwise a model cannot be fitted without some subject."),
     )
 
     def method(self) -> str:

@@ -23,9 +23,10 @@ from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.comparing import counterpart
 from validate.study.conditions import column_named
-from validate.study.estimates import largest, names_of, percent_shifts, relative_errors, standard_errors
+from validate.study.estimates import largest, standard_errors
 from validate.study.folds import Folds
 from validate.study.quantities import shrinkage_notes
+from validate.study.scales import Scales
 from validate.suite.schema import ModelName
 
 SIGN_FLIPS = 1000  # as many as there are simulations by default, so that all are calibrated as one group
@@ -63,8 +64,8 @@ class CrossValidation(Check):
     defaults = (
         default("fail", "success_rate", min=80, reason="A model that often fails to refit is unstable."),
         unbiased("bias"),
-        default("warn", "p_global", min=SIGNIFICANCE, reason="The parameter is biased beyond chance."),
-        default("warn", "p_worse", min=SIGNIFICANCE, reason="The base model predicts new subjects better."),
+        default("warn", "p_global", min=SIGNIFICANCE, reason="Otherwise the parameter is biased beyond chance."),
+        default("warn", "p_worse", min=SIGNIFICANCE, reason="Otherwise the base model predicts new subjects better."),
     )
 
     def criteria(self) -> list[Criterion]:
@@ -112,9 +113,10 @@ class CrossValidation(Check):
         base = self._held_out(counterpart(case, self.base, cell)[0], case) if self.base else None
         folds, everyone, whole = own.folds, np.unique(case.observations.subject), cell.stratum is None
         chosen = np.isin(everyone, cell.subjects)
+        shifts = case.fits.scales.shifts(folds.training.values, folds.fit.values)
         metrics = _compared(own, base, chosen) | {
             "optimism": (folds.objectives - folds.fit.individual_ofv)[chosen].sum(),
-            "max_shift": largest(percent_shifts(folds.training.values, folds.fit)[:, case.fits.structural(folds.fit)]),
+            "max_shift": largest(shifts[:, case.fits.structural(folds.fit)]),
             "success_rate": 100 * folds.training.successful.mean(),
         }
         signs = case.generator(self.name, "signs").choice([-1.0, 1.0], (SIGN_FLIPS + 1, len(everyone)))
@@ -126,7 +128,7 @@ class CrossValidation(Check):
             replicated={"bias": bias} if self.parameter else {},
             tables=[
                 _fold_table(own, base, chosen),
-                *([*_estimate_tables(folds), _listing(own, base)] if whole else []),
+                *([*_estimate_tables(folds, case.fits.scales), _listing(own, base)] if whole else []),
             ],
             figures=[_figure(self.parameter, own, base)] if whole and self.parameter else [],
             notes=notes + _unsuccessful(own, base),
@@ -207,15 +209,15 @@ def _fold_table(own: _HeldOut, base: _HeldOut | None, chosen: Mask) -> Table:
     return Table.of("folds", "The held-out subjects of each fold.", sizes | columns, len(sets) > 40)
 
 
-def _estimate_tables(folds: Folds) -> list[Table]:
+def _estimate_tables(folds: Folds, scales: Scales) -> list[Table]:
     values = np.vstack([folds.fit.values, folds.training.values])
-    rse = relative_errors(np.vstack([standard_errors(folds.fit), folds.training_errors()]), values, folds.fit.model)
+    rse = scales.relative_errors(np.vstack([standard_errors(folds.fit), folds.training_errors()]), values)
     headings = ["all", *(f"training {k}" for k in range(1, len(values)))]
-    names = {"parameter": names_of(folds.fit)}
+    names = {"parameter": scales.names}
     return [
         Table.of(name, caption, names | dict(zip(headings, rows, strict=True)), len(rows) > 1 + PRINTED_FOLDS)
         for name, caption, rows in (
-            ("estimates", "Estimates from all subjects and from each training set.", values),
+            ("estimates", "Estimates from all subjects and from each training set.", scales.natural(values)),
             ("precision", "Their relative standard errors (%).", rse),
         )
     ]

@@ -37,6 +37,7 @@ class GoodnessOfFit(PredictiveCheck):
     kind: str = "goodness_of_fit"
     individuals: Annotated[int, Field(ge=0)] = 6
     symbols: StrataName | None = None
+    with_internal: bool = False  # the model's own data are drawn behind external ones
 
     title = "Goodness of fit"
     question = "Do the observations scatter around the predictions as simulated ones do?"
@@ -54,8 +55,10 @@ class GoodnessOfFit(PredictiveCheck):
     }
     defaults = (
         *(unbiased(name) for name in PARTS),
-        within("calibration_error", 10, "One observation in ten is misplaced."),
-        default("warn", "p_global", min=SIGNIFICANCE, reason="A trend that simulated data do not show."),
+        within("calibration_error", 10, "Otherwise one observation in ten is misplaced."),
+        default(
+            "warn", "p_global", min=SIGNIFICANCE, reason="Otherwise there is a trend that simulated data do not show."
+        ),
     )
     further_methods = {
         Continuous: (
@@ -75,6 +78,9 @@ class GoodnessOfFit(PredictiveCheck):
             f"{self.simulations} data sets simulated from the model."
         )
 
+    def cases(self, case: Case) -> list[Case]:
+        return [*super().cases(case), *[case.internal] * self.with_internal]
+
     def measure(self, case: Case, cell: Cell) -> Measurement:
         if isinstance(form := cell.analyte.form, Discrete):
             return calibrate_discrete(case, cell, form, self.simulations)
@@ -86,7 +92,7 @@ class GoodnessOfFit(PredictiveCheck):
         metrics = {name: values[0] for name, values in replicated.items()}
         if not cell.rows.any():
             return Measurement(metrics, replicated, notes=notes)
-        plots = Plots(case, cell, self.symbols)
+        plots = Plots(case, cell, self.symbols, _internal(case, cell) if whole and self.with_internal else None)
         try:
             notes += shrinkage_notes(case.fit()) if whole else []
             figures = list(plots.figures(self.individuals))
@@ -95,6 +101,12 @@ class GoodnessOfFit(PredictiveCheck):
             notes.append(f"There are no individual predictions. {sentence(error)}")
             figures, tables = [plots.population_only()], []
         return Measurement(metrics, replicated, tables, figures, notes, key_panel=plots.population)
+
+
+def _internal(case: Case, cell: Cell) -> Plots | None:
+    own = case.internal
+    cells = [each for each in own.observations.analyte_cells([]) if each.analyte.name == cell.analyte.name]
+    return Plots(own, cells[0]) if cells and own is not case else None
 
 
 def _judged(case: Case, cell: Cell) -> tuple[Mask, list[str]]:

@@ -19,8 +19,9 @@ from validate.statistics.calibration import SIGNIFICANCE
 from validate.statistics.influence import cook_scores, covariance_ratio, jackknife_bias, jackknife_errors
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import by_parameter, largest, names_of, percent_shifts
+from validate.study.estimates import largest
 from validate.study.folds import without_each
+from validate.study.scales import Scales
 from validate.wording import sentence
 
 SHOWN = 5  # the most influential deletions are printed, and named in figures
@@ -46,17 +47,17 @@ class Jackknife(Check):
         "success_rate": Metric("share of successful refits", "%"),
     }
     defaults = (
-        default("fail", "influential_shift", max=20, reason="One subject would change the dose."),
-        default("warn", "p_influence", min=SIGNIFICANCE, reason="The other subjects reject the estimates."),
-        default("warn", "success_rate", min=100, reason="The model cannot be fitted without some subject."),
+        default("fail", "influential_shift", max=20, reason="Otherwise one subject would change the dose."),
+        default("warn", "p_influence", min=SIGNIFICANCE, reason="Otherwise the other subjects reject the estimates."),
+        default("warn", "success_rate", min=100, reason="Otherwise the model cannot be fitted without some subject."),
     )
 
     def method(self) -> str:
         unit = f"each of {self.groups} runs of consecutive subjects" if self.groups else "each subject"
         return (
             f"The model was fitted to all subjects, and again without {unit} in turn. A shift is the change of an "
-            "estimate, in percent of the estimate from all subjects; for a theta on a log scale it is that of "
-            "exp(theta). The Cook score is the length of the shifts in "
+            "estimate, in percent of the estimate from all subjects; a logarithm or a logit is first transformed "
+            "back. The Cook score is the length of the shifts in "
             "standard errors, and the covariance ratio the root of the ratio of the determinants of the covariance "
             "matrices. dOFV is how far the remaining subjects' objective falls in the refit. A deletion is beyond "
             "chance if its dOFV exceeds the 95th percentile of chi-squared for the number of parameters."
@@ -79,8 +80,8 @@ class Jackknife(Check):
                 "max_dofv": found.dofv[good].max(),
                 "success_rate": 100 * good.mean(),
             },
-            tables=[_shift_table(fit, found), *_deletion_tables(fit, found)],
-            figures=[_figure(fit, found)],
+            tables=[_shift_table(fit, found), *_deletion_tables(found)],
+            figures=[_figure(found)],
             notes=[*_culprits(found, p < SIGNIFICANCE), *found.notes],
         )
 
@@ -90,6 +91,7 @@ class _Deletions:
     """Each field has an entry for each deletion. Its figures are NaN if the refit was not successful."""
 
     names: list[str]
+    scales: Scales
     refits: pkcore.Refits
     shifts: Floats
     dofv: Floats
@@ -117,7 +119,8 @@ class _Deletions:
         except ComputationError as error:
             notes.append(f"Cook scores and covariance ratios need the covariance step. {sentence(error)}")
         names = [" to ".join(map(data.label, np.unique(run[[0, -1]]))) for run in runs]
-        return cls(names, refits, percent_shifts(values, fit), dofv, cook, ratios, notes)
+        scales = case.fits.scales
+        return cls(names, scales, refits, scales.shifts(values, fit.values), dofv, cook, ratios, notes)
 
     @property
     def most_influential(self) -> list[int]:
@@ -139,19 +142,20 @@ def _culprits(found: _Deletions, beyond_chance: Mask) -> list[str]:
 
 def _shift_table(fit: pkcore.Fit, found: _Deletions) -> Table:
     culprits = np.nanargmax(np.abs(found.shifts), axis=0)
-    values = np.where(found.refits.successful.all(), found.refits.values, np.nan)  # the formulas need every deletion
+    estimates, values = map(found.scales.natural, (fit.values, found.refits.values))
+    values = np.where(found.refits.successful.all(), values, np.nan)  # the formulas need every deletion
     columns = {
-        "parameter": names_of(fit),
-        "estimate": fit.values,
+        "parameter": found.scales.names,
+        "estimate": estimates,
         "largest shift (%)": found.shifts[culprits, np.arange(len(culprits))],
         "without ID": [found.names[i] for i in culprits],
         "jackknife SE": jackknife_errors(values),
-        "jackknife bias": jackknife_bias(values, fit.values),
+        "jackknife bias": jackknife_bias(values, estimates),
     }
     return Table.of("shifts", "Each parameter's largest shift, and whose deletion causes it.", columns)
 
 
-def _deletion_tables(fit: pkcore.Fit, found: _Deletions) -> list[Table]:
+def _deletion_tables(found: _Deletions) -> list[Table]:
     scores = {
         "without ID": found.names,
         "dOFV": found.dofv,
@@ -160,21 +164,21 @@ def _deletion_tables(fit: pkcore.Fit, found: _Deletions) -> list[Table]:
     }
     top = {name: np.asarray(column)[found.most_influential] for name, column in scores.items()}
     ends = {"refit status": list(map(str, found.refits.status)), "objective function": found.refits.ofv}
-    estimates = by_parameter(fit, found.refits.values)
+    estimates = found.scales.columns(found.refits.values)
     return [
         Table.of("influential", "The deletions with the highest dOFV.", top),
         Table.of("deletions", "Every deletion.", scores | ends | estimates, listing=True),
     ]
 
 
-def _figure(fit: pkcore.Fit, found: _Deletions) -> Figure:
+def _figure(found: _Deletions) -> Figure:
     def scatter(x_label: str, x: Floats, y_label: str, y: Floats) -> Panel:
         top = found.most_influential
         labels = Labels(x=x[top], y=y[top], texts=[found.names[i] for i in top])
         return Panel(x=Axis(label=x_label), y=Axis(label=y_label), layers=[Points(x=x, y=y), labels])
 
     panels = [
-        ranges("Shift (%): median and range", names_of(fit), found.shifts),
+        ranges("Shift (%): median and range", found.scales.names, found.shifts),
         scatter("Deletion, in the order of the data", np.arange(1.0, len(found.names) + 1), "dOFV", found.dofv),
     ]
     if np.isfinite(found.ratios).any():

@@ -9,6 +9,7 @@ from pydantic import Field
 from scipy import special
 
 import pkcore
+from pkcore.arrays import Floats
 from pkcore.errors import ComputationError, InputError, PkError
 from pkcore.model.parameters import Block, Estimated, spans
 from pkcore.spelling import choices
@@ -19,6 +20,7 @@ from validate.statistics.profile import crossing
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.estimates import standard_errors
+from validate.study.scales import Scale, undone
 from validate.suite.schema import Distinct, OneOrMore
 
 
@@ -38,10 +40,10 @@ class LikelihoodProfile(Check):
         "max_asymmetry": Metric("largest ratio of the two sides of an interval", optional=True),
     }
     defaults = (
-        default("fail", "n_open_fixed", max=0, reason="The data set no limit to such a parameter."),
-        default("fail", "objective_drop", max=1, reason="The estimates are then not the best ones."),
+        default("fail", "n_open_fixed", max=0, reason="Otherwise the data set no limit to such a parameter."),
+        default("fail", "objective_drop", max=1, reason="Otherwise the estimates are not the best ones."),
         default("warn", "n_open_random", max=0, reason="Such a variance may be zero."),
-        default("warn", "n_stalled", max=0, reason="The interval may then be too narrow."),
+        default("warn", "n_stalled", max=0, reason="Otherwise the interval may be too narrow."),
     )
 
     @property
@@ -75,7 +77,10 @@ class LikelihoodProfile(Check):
         errors, profiles = dict(zip(fit.model.estimated, standard_errors(fit), strict=True)), []
         with case.workers.track("Profiling") as progress:
             for parameter in chosen:
-                profiles.append(_Profile(fit, parameter, errors[parameter], self.height, case.workers.threads).traced())
+                k, scales = fit.model.estimated.index(parameter), case.fits.scales
+                shown = scales.names[k], scales.kinds[k]
+                profile = _Profile(fit, parameter, *shown, errors[parameter], self.height, case.workers.threads)
+                profiles.append(profile.traced())
                 if progress:
                     progress(len(profiles), len(chosen))
         unbounded = [profile.parameter for profile in profiles if np.isnan(profile.ends).any()]
@@ -104,6 +109,8 @@ class LikelihoodProfile(Check):
 class _Profile:
     fit: pkcore.Fit
     parameter: Estimated
+    name: str
+    scale: Scale
     error: float
     height: float
     threads: int | None
@@ -143,9 +150,13 @@ class _Profile:
         x, y = np.array(sorted((x, y) for x, y in self.rises.items() if y < 4 * self.height)).T
         grid = np.linspace(x[0], x[-1], 41)
         curve = np.interp(grid, x, np.sign(x - self.estimate) * np.sqrt(y - y.min())) ** 2 + y.min()
-        layers = Line(x=grid, y=curve), Points(x=x, y=y), Guide(y=self.height, label="End of the interval")
-        normal = Line(x=grid, y=((grid - self.estimate) / self.error) ** 2, dashed=True, series=1)
-        return Panel(x=Axis(label=self.parameter.name), y=Axis(label="Rise"), layers=[*layers, normal])
+        layers = (
+            Line(x=undone(self.scale, grid), y=curve),
+            Points(x=undone(self.scale, x), y=y),
+            Guide(y=self.height, label="End of the interval"),
+        )
+        normal = Line(x=undone(self.scale, grid), y=((grid - self.estimate) / self.error) ** 2, dashed=True, series=1)
+        return Panel(x=Axis(label=f"Value of {self.name}"), y=Axis(label="Rise"), layers=[*layers, normal])
 
 
 def _is_lone_variance(model: pkcore.Model, parameter: Estimated) -> bool:
@@ -167,12 +178,14 @@ def _held(model: pkcore.Model, parameter: Estimated, value: float) -> pkcore.Mod
 
 
 def _tables(profiles: list[_Profile], level: float) -> list[Table]:
-    estimates, ends = np.array([p.estimate for p in profiles]), np.array([p.ends for p in profiles])
-    margins = np.array([math.sqrt(profile.height) * profile.error for profile in profiles])
-    intervals = {"parameter": [profile.parameter.name for profile in profiles], "estimate": estimates}
-    intervals |= {"from": ends[:, 0], "to": ends[:, 1]}
-    intervals |= {"by the SE, from": estimates - margins, "by the SE, to": estimates + margins}
-    points = [(profile.parameter.name, *point) for profile in profiles for point in sorted(profile.rises.items())]
+    def row(profile: _Profile) -> Floats:
+        margins = np.array([-1, 1]) * math.sqrt(profile.height) * profile.error
+        return undone(profile.scale, np.array([profile.estimate, *profile.ends, *profile.estimate + margins]))
+
+    headings = "estimate", "from", "to", "by the SE, from", "by the SE, to"
+    intervals = {"parameter": [profile.name for profile in profiles]}
+    intervals |= zip(headings, np.transpose([*map(row, profiles)]), strict=True)
+    points = [(p.name, float(undone(p.scale, np.array(x))), y) for p in profiles for x, y in sorted(p.rises.items())]
     listed = dict(zip(("parameter", "value", "rise"), zip(*points, strict=True), strict=True))
     return [
         Table.of(

@@ -5,15 +5,14 @@ from typing import Annotated
 
 import numpy as np
 
-from pkcore.errors import InputError
-from pkcore.spelling import choices
 from validate.checks import register
 from validate.checks._extension import ExtensionCheck
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.extensions.covariates import Term, candidates, dose_terms, terms
+from validate.study.conditions import raw_column
 from validate.study.extensions.rewriting import Extension
 from validate.study.extensions.sites import parameters
+from validate.study.extensions.terms import Term, dose_terms, terms
 from validate.study.extensions.trial import Finding
 from validate.suite.schema import OneOrMore, Text
 from validate.wording import listed
@@ -36,19 +35,16 @@ class MissingCovariates(ExtensionCheck):
     )
 
     def cells(self, case: Case) -> list[Cell]:
-        known = [*case.data.columns, *case.data.others]
-        for name in (name for name in (*self.include, *self.exclude) if name.upper() not in known):
-            raise InputError(f'There is no column "{name}". {choices(name.upper(), known)}')
+        for name in (*self.include, *self.exclude):
+            raw_column(case.data, name)
         return super().cells(case)
 
+    def _names(self, case: Case) -> list[str]:
+        return list(dict.fromkeys([*(each.name for each in case.covariates.found), *map(str.upper, self.include)]))
+
     def _terms(self, case: Case) -> list[Term]:
-        observations, columns = case.observations, {**case.data.columns, **case.data.others}
-        chosen = candidates(observations)[0] | {name.upper(): columns[name.upper()] for name in self.include}
-        names = [name for name in chosen if name not in map(str.upper, self.exclude)]
-        return [
-            *(term for name in names for term in terms(name, chosen[name], observations)),
-            *dose_terms(observations),
-        ]
+        chosen = [case.covariates.named(name) for name in self._names(case) if name not in map(str.upper, self.exclude)]
+        return [*(term for each in chosen for term in terms(each, case.observations)), *dose_terms(case.observations)]
 
     def extensions(self, case: Case) -> Iterator[Extension]:
         for term in self._terms(case):
@@ -74,5 +70,5 @@ class MissingCovariates(ExtensionCheck):
         return best.extension.remedy + others
 
     def remarks(self, case: Case) -> list[str]:
-        names = [name for name in candidates(case.observations)[1] if name not in map(str.upper, self.include)]
+        names = [name for name in case.covariates.varying if name not in self._names(case)]
         return [f"Not tried, as they seem to derive from DV or from the design: {listed(names)}."] if names else []

@@ -26,7 +26,7 @@ from validate.results.tables import Table
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.comparing import incomparable, on_one_method, require_comparable
-from validate.suite.schema import INTERNAL, Distinct, ModelName, OneOrMore, Text, UnknownKey
+from validate.suite.schema import INTERNAL, Distinct, ModelName, OneOrMore, StrataName, Text, UnknownKey
 
 SAMPLING_LEEWAY = 3  # standard errors
 
@@ -40,6 +40,7 @@ class ModelComparison(Check):
     simulations: Simulations = 1000
     parameters: Parameters = []
     covariate: Text | None = None
+    strata: Annotated[list[StrataName], OneOrMore, Distinct] = []  # for the errors of the parameters
 
     title = "Model comparison"
     question = "Does another model describe the data better?"
@@ -51,14 +52,14 @@ class ModelComparison(Check):
         "p_likelihood_ratio": Metric("largest p-value of the likelihood-ratio tests", optional=True),
     }
     defaults = (
-        default("fail", "delta_aic", max=10, reason="The data then give the model next to no support."),
-        default("warn", "delta_aic", max=2, reason="A rival is somewhat better."),
+        default("fail", "delta_aic", max=10, reason="Otherwise the data give the model next to no support."),
+        default("warn", "delta_aic", max=2, reason="Otherwise a rival is somewhat better."),
     )
 
     @model_validator(mode="after")
     def _compares_wholes(self) -> Self:
         if self.by:
-            raise UnknownKey("by", "models are compared on whole data sets. For strata, give other checks both models")
+            raise UnknownKey("by", "models are compared on whole data sets. For tables by stratum, write `strata`")
         if same := set(self.model) & set(self.against):
             raise UnknownKey("against", f'model "{same.pop()}" cannot be compared with itself. Name another')
         return self
@@ -108,7 +109,11 @@ class ModelComparison(Check):
                 side.add(check, each)
         return Measurement(
             metrics,
-            tables=[Table.of("objectives", "The objective, and its penalised forms.", columns), side.table()],
+            tables=[
+                Table.of("objectives", "The objective, and its penalised forms.", columns, key=True),
+                side.table(),
+                *side.by_stratum(),
+            ],
             figures=list(side.figures()),
             notes=[*([sampled] if leeway else []), *side.notes],
         )
@@ -119,6 +124,7 @@ class ModelComparison(Check):
             model=self.model,
             parameters=self.parameters,
             covariate=self.covariate,
+            by=[[name] for name in self.strata],
             simulations=min(self.simulations, 200),
         )
 

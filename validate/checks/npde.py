@@ -6,7 +6,7 @@ from pkcore.arrays import Floats, Ints, Mask
 from pkcore.errors import ComputationError
 from pkcore.model.endpoints import Continuous, Discrete, TimeToEvent
 from validate.checks import Measurement, Metric, default, register
-from validate.checks._panels import normal_density
+from validate.checks._panels import normal_density, trend
 from validate.checks._references import KREKELS
 from validate.checks.base import P_GLOBAL, PredictiveCheck
 from validate.results.figures import Axis, Band, Figure, Guide, Panel, Points, histogram
@@ -50,7 +50,12 @@ class Npde(PredictiveCheck):
     }
     defaults = (
         default(
-            "fail", "mean", min=-0.2, max=0.2, significance=SIGNIFICANCE, reason="A bias under 0.2 SD is a small one."
+            "fail",
+            "mean",
+            min=-0.2,
+            max=0.2,
+            significance=SIGNIFICANCE,
+            reason="A bias of over 0.2 SD is no longer a small one.",
         ),
         default(
             "fail",
@@ -58,7 +63,7 @@ class Npde(PredictiveCheck):
             min=0.8,
             max=1.25,
             significance=SIGNIFICANCE,
-            reason="The SD is then within about 10% of 1.",
+            reason="Otherwise the SD is over 10% from 1.",
         ),
         default("warn", "p_global", min=SIGNIFICANCE, reason="Any departure beyond chance is worth a look."),
     )
@@ -160,7 +165,7 @@ def _figure(
         imputed = [Points(x=at[censored], y=scores[censored], series=1, label="Censored")] if censored.any() else []
         guides = [Guide(y=0), Guide(y=-1.96, dashed=True), Guide(y=1.96, dashed=True)]
         measured = Points(x=at[~censored], y=scores[~censored])
-        return Panel(x=x, y=Axis(label=name), layers=[measured, *imputed, *guides])
+        return Panel(x=x, y=Axis(label=name), layers=[measured, *imputed, trend(at, scores, x.log, series=2), *guides])
 
     def by_value(label: str, values: Floats) -> Panel:
         natural = case.observations.concentrations(values, errors.rows)[chosen]
@@ -170,7 +175,7 @@ def _figure(
         panels = [_histogram(sample, tests), _quantile_panel(sample, ordered[:, 1:])]
         panels.append(by_value("Expected number of events", errors.mean))
         caption = "The distribution of the subjects' NPDE (* classic p below 0.05), and their course with the risk."
-        return Figure(name="diagnostics", caption=caption, panels=panels, columns=3)
+        return Figure(name="diagnostics", caption=caption, panels=panels, columns=3, key=cell.stratum is None)
     panels = [_histogram(sample, tests), course(Axis(label="Time"), times), by_value("Simulated mean", errors.mean)]
     caption = (
         "The distribution of the NPDE (* classic p below 0.05), and their course. About 95% should lie between the "
@@ -184,7 +189,7 @@ def _figure(
     if cell.stratum is None and cell.analyte.is_continuous:
         panels.append(by_value("Observation", errors.observed))
         caption += " They rise with the observation even under a true model."
-    return Figure(name="diagnostics", caption=caption, panels=panels, columns=3)
+    return Figure(name="diagnostics", caption=caption, panels=panels, columns=3, key=cell.stratum is None)
 
 
 def _histogram(sample: Floats, tests: dict[str, float]) -> Panel:

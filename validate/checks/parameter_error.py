@@ -51,7 +51,12 @@ class ParameterError(Check):
     }
     defaults = (
         unbiased("bias"),
-        default("warn", "p_global", min=SIGNIFICANCE, reason="The errors differ from a true model's beyond chance."),
+        default(
+            "warn",
+            "p_global",
+            min=SIGNIFICANCE,
+            reason="Otherwise the errors differ from a true model's beyond chance.",
+        ),
     )
 
     def method(self) -> str:
@@ -103,7 +108,7 @@ class ParameterError(Check):
         return Measurement(
             metrics,
             replicated,
-            tables=[_listing(found, errors)] if whole else [],
+            tables=[_summary(metrics, len(errors), bool(self.by)), *([_listing(found, errors)] if whole else [])],
             figures=[Figure(name="values", caption=caption, panels=[*filter(None, [trend, agreement])])]
             if whole
             else [],
@@ -172,6 +177,12 @@ def _simulated_errors(case: Case, names: Sequence[str], name: str, simulations: 
     """Of one of the names: replicates x these subjects."""
     values = case.simulations.subject_values(tuple(map(case.quantity, names)), simulations)
     return percent_errors(*values[:, names.index(name)][..., subjects])
+
+
+def _summary(metrics: dict[str, float], subjects: int, key: bool) -> Table:
+    headings = {"mpe": "MPE (%)", "rmse_absolute": "RMSE, in its units", "rmse": "RMSE (%)"}
+    columns = {"subjects": [subjects], **{heading: [metrics[name]] for name, heading in headings.items()}}
+    return Table.of("errors", "Bias and imprecision of the population values.", columns, key=key)
 
 
 def _listing(found: SubjectValues, errors: Floats) -> Table:

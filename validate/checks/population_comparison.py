@@ -150,7 +150,7 @@ def _tables(compared: list[_Comparison], used: list[_Comparison]) -> list[Table]
         "subjects outside": [one.outside.sum() for one in used],
         "share (%)": [100 * one.outside.mean() for one in used],
     }
-    tables = [Table.of("characteristics", "The two populations. The p-values are not adjusted.", columns)]
+    tables = [Table.of("characteristics", "The two populations. The p-values are not adjusted.", columns, key=True)]
     return [*tables, Table.of("ranges", "Subjects outside the development range.", ranges)] if used else tables
 
 

@@ -13,8 +13,6 @@ from validate.study.estimates import (
     covariance_notes,
     fixed_and_variances,
     largest_of_each,
-    logarithms,
-    relative_errors,
 )
 
 
@@ -33,28 +31,28 @@ class Precision(EstimationCheck):
     defaults = (
         default("warn", "max_rse_fixed", max=30, reason="The customary limit."),
         default("warn", "max_rse_random", max=50, reason="The customary limit."),
-        default("warn", "n_at_bounds", max=0, reason="It has no standard error."),
+        default("warn", "n_at_bounds", max=0, reason="A parameter at a bound has no standard error."),
     )
 
     def method(self) -> str:
         scale = "variance" if self.scale == "variance" else "standard deviation, which is half that of the variance"
         return (
             "The relative standard error (RSE) is 100 SE / |estimate|, from the covariance step. For a random effect "
-            f"it is that of the {scale}. For a theta that the model only exponentiates it is that of exp(theta), "
-            "100 SE, which does not depend on the units. Covariances are shown but not judged."
+            f"it is that of the {scale}. A theta that is a logarithm or a logit is first transformed back, as "
+            "it is in every table. Covariances are shown but not judged."
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
         fit = self.fit(case, cell)
         covariance, (fixed, variances) = case.fits.covariance(fit), fixed_and_variances(fit.model)
-        logged, errors = logarithms(fit.model), covariance.standard_errors
-        rse = relative_errors(errors, fit.values, fit.model) / np.where(variances & (self.scale == "sd"), 2, 1)
+        scales, errors = case.fits.scales, covariance.standard_errors
+        rse = scales.relative_errors(errors, fit.values) / np.where(variances & (self.scale == "sd"), 2, 1)
         columns = {
-            "parameter": covariance.names,
-            "estimate": fit.values,
-            "SE": errors,
+            "parameter": scales.names,
+            "estimate": scales.natural(fit.values),
+            "SE": scales.errors(errors, fit.values),
             "RSE (%)": rse,
-            "RSE of": np.select([logged, fixed, variances], ["exp(theta)", "theta", self.scale], "covariance"),
+            "RSE of": np.select([fixed, variances], ["estimate", self.scale], "covariance"),
         }
         least_precise = covariance.names[np.nan_to_num(np.where(fixed | variances, rse, 0)).argmax()]
         free = np.isfinite(errors)

@@ -74,12 +74,21 @@ class PredictionError(PredictiveCheck):
             min=-25,
             max=25,
             significance=SIGNIFICANCE,
-            reason="A bias that would matter in dosing.",
+            reason="A larger bias would matter in dosing.",
         ),
         default(
-            "fail", "mape_excess", max=15, significance=SIGNIFICANCE, reason="Far less precise than the model claims."
+            "fail",
+            "mape_excess",
+            max=15,
+            significance=SIGNIFICANCE,
+            reason="Otherwise the model is far less precise than it claims.",
         ),
-        default("warn", "p_global", min=SIGNIFICANCE, reason="The errors differ from a true model's beyond chance."),
+        default(
+            "warn",
+            "p_global",
+            min=SIGNIFICANCE,
+            reason="Otherwise the errors differ from a true model's beyond chance.",
+        ),
     )
 
     def method(self) -> str:

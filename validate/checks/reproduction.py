@@ -17,7 +17,7 @@ from validate.study.study import Study
 from validate.suite.schema import INTERNAL
 from validate.wording import listed, number
 
-SAME = "More than two programs differ by on one model."
+SAME = "Two programs differ by less than this on one model."
 NO_DV = "No table of the run gives DV to compare, so a change to a few observations may go unseen."
 
 
@@ -43,9 +43,9 @@ class Reproduction(Check):
         default("fail", "subject_objective", max=0.02, reason=SAME),
         default("fail", "eta", max=0.05, reason=SAME),
         default("fail", "prediction", max=0.5, reason=SAME),
-        default("fail", "observation", max=0.001, reason="The data have changed since the run."),
-        default("fail", "n_misfits", max=0, reason="The data have changed since the run."),
-        default("fail", "n_fixed", max=0, reason="The run is of another model."),
+        default("fail", "observation", max=0.001, reason="Otherwise the data have changed since the run."),
+        default("fail", "n_misfits", max=0, reason="Otherwise the data have changed since the run."),
+        default("fail", "n_fixed", max=0, reason="Otherwise the run is of another model."),
         default("warn", "n_compared", min=1, reason="With nothing to compare, nothing is shown."),
     )
 

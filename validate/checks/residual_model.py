@@ -39,7 +39,10 @@ class ResidualModel(ExtensionCheck):
     }
     defaults = (
         *ExtensionCheck.defaults,
-        *(default("warn", name, min=LEVEL, reason="Beyond chance.") for name in ("p_tails", "p_autocorrelation")),
+        *(
+            default("warn", name, min=LEVEL, reason="The level of the extensions.")
+            for name in ("p_tails", "p_autocorrelation")
+        ),
     )
 
     def extensions(self, case: Case) -> Iterator[Extension]:

@@ -23,14 +23,7 @@ from validate.statistics.influence import jackknife_errors
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.conditions import column_named
-from validate.study.estimates import (
-    by_parameter,
-    largest,
-    names_of,
-    percent_shifts,
-    relative_errors,
-    standard_errors,
-)
+from validate.study.estimates import largest, standard_errors
 from validate.study.fits import for_refits
 
 
@@ -54,9 +47,14 @@ class Sensitivity(Check):
         "success_rate": Metric("share of successful refits", "%"),
     }
     defaults = (
-        default("fail", "significant_shift", max=20, reason="Errors of measurement would change the dose."),
-        default("warn", "p_shift", min=SIGNIFICANCE, reason="An estimate moves by more than its uncertainty allows."),
-        default("warn", "success_rate", min=80, reason="Small errors often upset the fit."),
+        default("fail", "significant_shift", max=20, reason="Otherwise errors of measurement would change the dose."),
+        default(
+            "warn",
+            "p_shift",
+            min=SIGNIFICANCE,
+            reason="Otherwise an estimate moves by more than its uncertainty allows.",
+        ),
+        default("warn", "success_rate", min=80, reason="Otherwise small errors often upset the fit."),
     )
 
     def method(self) -> str:
@@ -83,13 +81,13 @@ class Sensitivity(Check):
         if not (good := {number: refit for number, refit in enumerate(refits, 1) if refit}):
             raise ComputationError(f"No fit was successful with {self.column} changed by {self.percent:g}%.")
         values, errors = (np.array(part) for part in zip(*good.values(), strict=True))
-        fixed, own_errors, shifts = case.fits.structural(fit), standard_errors(fit), percent_shifts(values, fit)
-        rse, own_rse = relative_errors(errors, values, fit.model), relative_errors(own_errors, fit.values, fit.model)
+        scales, fixed, own_errors = case.fits.scales, case.fits.structural(fit), standard_errors(fit)
+        rse, own_rse = scales.relative_errors(errors, values), scales.relative_errors(own_errors, fit.values)
+        names, shifts = scales.names, scales.shifts(values, fit.values)
         scale, notes = _uncertainty(case, fit, own_errors)
         scores = (np.abs(values - fit.values) / np.fmax(scale, errors))[:, fixed]
         p = np.minimum(1, scores.size * 2 * special.ndtr(-scores))
-        names = names_of(fit)
-        listing = {"repeat": list(good), **by_parameter(fit, values)}
+        listing = {"repeat": list(good), **scales.columns(values)}
         return Measurement(
             metrics={
                 "significant_shift": largest(shifts[:, fixed][p < SIGNIFICANCE]),
@@ -101,7 +99,7 @@ class Sensitivity(Check):
                 "success_rate": 100 * len(good) / self.repeats,
             },
             tables=[
-                _table(names, fit.values, own_rse, values, rse, shifts),
+                _table(names, scales.natural(fit.values), own_rse, scales.natural(values), rse, shifts),
                 Table.of("repeats", "The estimates of every successful repeat.", listing, listing=True),
             ],
             figures=[_figure(names, {"Shift of the estimate (%)": shifts, "Change in RSE (points)": rse - own_rse})],

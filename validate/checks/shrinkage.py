@@ -13,6 +13,7 @@ from validate.results.tables import Table
 from validate.statistics.shrinkage import HIGH_SHRINKAGE
 from validate.study.case import Case
 from validate.study.cell import Cell
+from validate.study.quantities import occasion_etas
 
 
 @register
@@ -24,18 +25,20 @@ class Shrinkage(Check):
     references = (KREKELS,)
     metrics = {
         "max_eta_shrinkage": Metric("largest eta shrinkage", "%", optional=True),
+        "max_occasion_shrinkage": Metric("largest shrinkage of an occasion's eta", "%", optional=True),
         "max_eps_shrinkage": Metric("largest epsilon shrinkage", "%", optional=True),
     }
     defaults = tuple(
         default("warn", name, max=HIGH_SHRINKAGE, reason="Beyond this, plots of individual estimates can mislead.")
-        for name in metrics
+        for name in ("max_eta_shrinkage", "max_eps_shrinkage")
     )
 
     def method(self) -> str:
         return (
             "Eta shrinkage is 100 (1 - SD of the subjects' estimates / SD in the model), and epsilon shrinkage is "
             "100 (1 - root mean square of IWRES), as in NONMEM. High shrinkage is no fault of the model: it means "
-            "that the data say little about each subject."
+            "that the data say little about each subject. The etas of occasions are not judged: however many samples "
+            "there are, a few occasions cannot be told from the subject's own eta."
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
@@ -43,8 +46,13 @@ class Shrinkage(Check):
         if not whole:
             fit = pkcore.evaluate(case.model, case.data.take(cell.subjects), threads=case.workers.threads)
         names = [f"eta({name})" for name in fit.model.eta_names] + [f"eps({name})" for name in fit.model.eps_names]
-        kinds = {"max_eta_shrinkage": fit.eta_shrinkage, "max_eps_shrinkage": fit.eps_shrinkage}
-        values = np.concatenate([*kinds.values()])
+        values, of_occasions = np.append(fit.eta_shrinkage, fit.eps_shrinkage), list(occasion_etas(fit.model))
+        judged = np.where(np.isin(np.arange(len(values)), of_occasions), np.nan, values)
+        kinds = {
+            "max_eta_shrinkage": judged[: len(fit.eta_shrinkage)],
+            "max_occasion_shrinkage": values[of_occasions],
+            "max_eps_shrinkage": fit.eps_shrinkage,
+        }
         if np.isnan(values).all():
             raise ComputationError("No random effect of this model varies, so nothing can shrink. Remove this check.")
         known = np.flatnonzero(np.isfinite(values))
@@ -60,7 +68,7 @@ class Shrinkage(Check):
             metrics={name: np.nanmax(each) for name, each in kinds.items() if np.isfinite(each).any()},
             tables=[Table.of("shrinkage", "Shrinkage of each random effect.", columns)],
             figures=[Figure(name="etas", caption=caption, panels=panels, columns=3)] if panels else [],
-            cause=f"The highest is that of {names[np.nanargmax(values)]}.",
+            cause=f"The highest is that of {names[np.nan_to_num(judged, nan=-np.inf).argmax()]}.",
         )
 
 

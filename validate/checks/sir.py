@@ -1,6 +1,7 @@
 """The uncertainty of the estimates by sampling importance resampling, which needs no refit."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -18,7 +19,8 @@ from validate.results.tables import Table
 from validate.statistics.importance import WeightedSample, sample_likelihood
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import by_parameter, fixed_and_variances, largest_of_each, names_of, standard_errors
+from validate.study.estimates import fixed_and_variances, largest_of_each, standard_errors
+from validate.study.scales import Scales
 
 GUESSED_RSE = 0.2  # of the first proposal, where the covariance step fails
 
@@ -41,8 +43,8 @@ class Sir(EstimationCheck):
     }
     defaults = (
         default("fail", "effective_samples", min=100, reason="Fewer give no intervals: the sampling has not settled."),
-        default("fail", "objective_drop", max=1, reason="The estimates are then not the best ones."),
-        default("warn", "max_rse", max=50, reason="The interval is then about as wide as twice the estimate."),
+        default("fail", "objective_drop", max=1, reason="Otherwise the estimates are not the best ones."),
+        default("warn", "max_rse", max=50, reason="Otherwise the interval is about as wide as twice the estimate."),
     )
 
     def method(self) -> str:
@@ -65,8 +67,9 @@ class Sir(EstimationCheck):
         lower[fixed] = [theta.lower for theta in fit.model.thetas if not theta.fixed]
         sizes = [self.samples] * (self.rounds - 1) + [2 * self.samples]
         rounds = sample_likelihood(rise, fit.values, _first_proposal(fit), lower, sizes, generator)
-        last = rounds[-1]
-        rse = 100 * last.deviations / np.abs(fit.values)
+        scales = case.fits.scales
+        last, estimates = replace(rounds[-1], values=scales.natural(rounds[-1].values)), scales.natural(fit.values)
+        rse = 100 * last.deviations / np.abs(estimates)
         drawn = generator.choice(len(last.weights), self.samples, p=last.weights)
         metrics = {
             "effective_samples": last.effective_size,
@@ -74,11 +77,14 @@ class Sir(EstimationCheck):
             "mean_rise": last.weights @ last.objectives / len(fit.values),
             **largest_of_each(rse, {"max_rse": fixed, "max_rse_random": variance}),
         }
-        vaguest = names_of(fit)[np.argmax(rse * fixed)]
+        vaguest = scales.names[np.argmax(rse * fixed)]
         return Measurement(
             metrics,
-            tables=[_summary(fit, last, rse), _rounds(rounds), _resamples(fit, last.values[drawn])],
-            figures=[_distributions(fit, last.values[drawn]), _convergence(rounds, len(fit.values))],
+            tables=[_summary(fit, scales, last, rse), _rounds(rounds), _resamples(scales.names, last.values[drawn])],
+            figures=[
+                _distributions(scales.names, estimates, last.values[drawn]),
+                _convergence(rounds, len(fit.values)),
+            ],
             cause=f"The least certain fixed effect is {vaguest}." if fixed.any() else None,
         )
 
@@ -95,11 +101,11 @@ def _first_proposal(fit: pkcore.Fit) -> Floats:
     return np.diag((GUESSED_RSE * np.clip(sizes, 1e-6, None)) ** 2)
 
 
-def _summary(fit: pkcore.Fit, sample: WeightedSample, rse: Floats) -> Table:
+def _summary(fit: pkcore.Fit, scales: Scales, sample: WeightedSample, rse: Floats) -> Table:
     low, median, high = sample.quantiles([0.025, 0.5, 0.975])
-    columns = {"parameter": names_of(fit), "estimate": fit.values}
+    columns = {"parameter": scales.names, "estimate": scales.natural(fit.values)}
     columns |= {"median": median, "SE": sample.deviations, "RSE (%)": rse, "2.5%": low, "97.5%": high}
-    columns |= {"asymptotic SE": standard_errors(fit)}
+    columns |= {"asymptotic SE": scales.errors(standard_errors(fit), fit.values)}
     return Table.of("summary", "The last round. Omega and sigma are on the variance scale.", columns)
 
 
@@ -113,15 +119,19 @@ def _rounds(rounds: list[WeightedSample]) -> Table:
     return Table.of("rounds", "The last rounds should agree.", columns)
 
 
-def _resamples(fit: pkcore.Fit, values: Floats) -> Table:
-    columns = by_parameter(fit, values)
+def _resamples(names: list[str], values: Floats) -> Table:
+    columns = dict(zip(names, values.T, strict=True))
     return Table.of("resamples", "Drawn from the last round by weight, with replacement.", columns, listing=True)
 
 
-def _distributions(fit: pkcore.Fit, values: Floats) -> Figure:
+def _distributions(names: list[str], estimates: Floats, values: Floats) -> Figure:
     panels = [
-        Panel(x=Axis(label=p.name), y=Axis(label="Resamples"), layers=[histogram(column), Guide(x=x, label="Estimate")])
-        for p, x, column in zip(fit.model.estimated, fit.values, values.T, strict=True)
+        Panel(
+            x=Axis(label=f"Value of {name}"),
+            y=Axis(label="Resamples"),
+            layers=[histogram(column), Guide(x=x, label="Estimate")],
+        )
+        for name, x, column in zip(names, estimates, values.T, strict=True)
     ]
     return Figure(name="distributions", caption="The resampled values.", panels=panels, columns=3)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from pkcore.arrays import Floats
 from pkcore.errors import InputError
@@ -13,7 +13,7 @@ from pkcore.model.endpoints import Continuous, Discrete, TimeToEvent
 from validate.checks import Measurement, Metric, default, register
 from validate.checks._bands import Bins
 from validate.checks._references import BERGSTRAND
-from validate.checks._vpc_continuous import measure_continuous
+from validate.checks._vpc_continuous import Scaling, measure_continuous
 from validate.checks._vpc_discrete import measure_discrete
 from validate.checks._vpc_events import measure_events
 from validate.checks.base import P_GLOBAL, PredictiveCheck, tested, unbiased, within, worst_of
@@ -22,9 +22,12 @@ from validate.statistics.calibration import SIGNIFICANCE
 from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.conditions import expression_values
-from validate.suite.schema import Text
+from validate.study.design import latest_dose
+from validate.suite.schema import Text, UnknownKey
 
-ONE_IN_TEN = "One observation in ten is misplaced."
+MOST_NOMINAL = 100
+_LABELS = {"TIME": "Time", "TAD": "Time after dose"}
+ONE_IN_TEN = "Otherwise one observation in ten is misplaced."
 
 
 @register
@@ -32,7 +35,10 @@ class Vpc(PredictiveCheck):
     kind: str = "vpc"
     x: Text = "TIME"
     bins: int | list[float] | None = None  # how many, or their edges
+    nominal: Text | None = None  # a column of planned times, each of which is a bin
     prediction_corrected: bool = True
+    dose_normalised: bool = False  # in place of the prediction correction
+    log: bool | None = None  # by default, if the values span two powers of ten
     interval: Annotated[float, Field(gt=0, lt=100)] = 90  # between the outer percentiles
 
     title = "Visual predictive check"
@@ -61,11 +67,18 @@ class Vpc(PredictiveCheck):
     }
     defaults = (
         *map(unbiased, ("bias", "bin_error")),
-        default("fail", "spread_error", min=-33, max=50, significance=SIGNIFICANCE, reason="Wrong by a factor of 1.5."),
+        default(
+            "fail",
+            "spread_error",
+            min=-33,
+            max=50,
+            significance=SIGNIFICANCE,
+            reason="Otherwise it is wrong by a factor of 1.5.",
+        ),
         *(within(name, 10, ONE_IN_TEN) for name in ("blq_error", "alq_error", "share_error", "transition_error")),
-        within("share_bias", 5, "One observation in twenty is misplaced throughout."),
+        within("share_bias", 5, "Otherwise one observation in twenty is misplaced throughout."),
         *map(unbiased, ("mean_bias", "mean_error", "rate_bias")),
-        within("survival_error", 10, "One subject in ten is misplaced."),
+        within("survival_error", 10, "Otherwise one subject in ten is misplaced."),
         default("warn", "p_global", min=SIGNIFICANCE, reason="Any departure beyond chance is worth a look."),
     )
     further_methods = {
@@ -88,6 +101,12 @@ class Vpc(PredictiveCheck):
             raise ValueError("give a number of bins, or a rising list of their edges such as [0, 2, 8, 24]")
         return bins
 
+    @model_validator(mode="after")
+    def _bins_one_way(self) -> Self:
+        if self.nominal and self.bins:
+            raise UnknownKey("nominal", "give nominal or bins, and not both")
+        return self
+
     def method(self) -> str:
         return (
             f"The data were simulated {self.simulations} times. Each statistic was taken in the data and in each "
@@ -99,25 +118,33 @@ class Vpc(PredictiveCheck):
 
     def method_on(self, cells: Sequence[Cell]) -> str:
         low, high = 50 - self.interval / 2, 50 + self.interval / 2
-        measured = (
-            f" Of measured values, the statistics are the {low:g}%, 50% and {high:g}% percentiles in bins of {self.x}."
-        )
-        if self.prediction_corrected:
+        levels = f"the {low:g}%, 50% and {high:g}% percentiles"
+        measured = f" Of measured values, the statistics are {levels} in bins of {self.nominal or self.x}."
+        if self.dose_normalised:
+            measured += " Each value was first divided by the subject's latest dose."
+        elif self.prediction_corrected:
             measured += " Each value was first scaled to the median population prediction of its stratum and bin."
         return super().method_on(cells) + measured * any(cell.analyte.is_continuous for cell in cells)
 
     def cells(self, case: Case) -> list[Cell]:
         _independent(case, self.x)
+        if self.nominal and (n := len(np.unique(_independent(case, self.nominal)))) > MOST_NOMINAL:
+            raise InputError(f"{self.nominal} has {n} distinct values, which is too many for planned times. Give bins.")
+        if self.dose_normalised and not latest_dose(case.data).any():
+            raise InputError("The data have no doses to normalise by. Remove dose_normalised.")
         return super().cells(case)
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
         if isinstance(form := cell.analyte.form, TimeToEvent):
             return measure_events(case, cell, self.bins, self.simulations)
-        bins, axis = Bins.of(_independent(case, self.x)[cell.rows], self.bins, self.x), Axis(label=self.x)
+        x, axis = _independent(case, self.x)[cell.rows], Axis(label=_LABELS.get(self.x.upper(), self.x))
+        if self.nominal:
+            bins = Bins.nominal(x, _independent(case, self.nominal)[cell.rows])
+        else:
+            bins = Bins.of(x, self.bins, self.x)
         if isinstance(form, Continuous):
-            return measure_continuous(
-                case, cell, bins, axis, self.simulations, self.interval, self.prediction_corrected
-            )
+            scaling: Scaling = "dose" if self.dose_normalised else "prediction" if self.prediction_corrected else None
+            return measure_continuous(case, cell, bins, axis, self.simulations, self.interval, scaling, self.log)
         return measure_discrete(case, cell, form, bins, axis, self.simulations)
 
 

@@ -10,12 +10,15 @@ lazy import subprocess
 from pkcore.errors import InputError
 from validate.cli.inputs import add_problem
 from validate.shipped import studies
+lazy from validate.description.runs import streams_in
 lazy from validate.drafting import draft_suite
+
+_MODELS = "a control stream or a native model; several runs, or their folder, give a run record and check the last"
 
 
 def configure(parser: ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("model", nargs="?", type=Path, metavar="MODEL", help="a control stream, or a native model")
+    source.add_argument("models", nargs="*", default=[], type=Path, metavar="MODEL", help=_MODELS)
     source.add_argument("--example", choices=list(studies()), help="copy this study into a folder of its name")
     add_problem(parser)
     parser.add_argument("--data", type=Path, metavar="FILE", help="use this data file, not the one the model names")
@@ -49,7 +52,9 @@ def _copy(arguments: Namespace, folder: Path) -> Path:
 def _draft(arguments: Namespace, suite: Path) -> Path:
     if suite.suffix.lower() != ".toml":
         raise InputError("A suite's name ends in .toml. Choose another with --output.", suite)
-    text = draft_suite(suite, arguments.model, arguments.data, arguments.estimates, arguments.quick, arguments.problem)
+    models = [stream for each in arguments.models for stream in streams_in(each)]
+    options = arguments.data, arguments.estimates, arguments.quick, arguments.problem
+    text = draft_suite(suite, models[-1], *options, runs=arguments.models if len(models) > 1 else ())
     suite.parent.mkdir(parents=True, exist_ok=True)
     with suite.open("x", encoding="utf-8") as stream:
         stream.write(text)

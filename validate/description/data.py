@@ -7,6 +7,7 @@ import numpy as np
 from pkcore.arrays import Floats, Mask
 from pkcore.model.endpoints import TimeToEvent
 from pkcore.model.layout import RESERVED
+from validate.description.demographics import demographics, spread
 from validate.description.provenance import relative
 from validate.results.figures import Axis, Figure, Layer, Line, Panel, Points
 from validate.results.record import DataSummary, Endpoint
@@ -14,18 +15,19 @@ from validate.results.tables import Table
 from validate.study.analytes import Analyte
 from validate.study.case import Case
 from validate.study.study import Study
-from validate.wording import number
 
 _MOST_CATEGORIES = 5
 _MOST_PROFILES = 300  # beyond this, lines hide the points
 
 
-def describe_data(study: Study, case: Case, others: Iterable[Case]) -> DataSummary:
-    """The covariates are those of every model among `others`, so that models on one data set share a description."""
-    data, units = case.data, study.units(case.model_name)
+def describe_data(study: Study, case: Case, others: Iterable[Case], in_full: bool) -> DataSummary:
+    """`in_full` adds the covariates, first those of the models among `others`, so that all share a description."""
+    data = case.data
     named = [name for other in others for name in other.observations.covariates]
     named += [strata.column.upper() for strata in study.settings.strata.values() if strata.column]
-    covariates = [name for name in dict.fromkeys(named) if name in data.columns and name not in RESERVED]
+    named += [each.name for each in case.covariates.found] if in_full else []
+    known = (data.columns.keys() | data.others.keys()) - RESERVED
+    covariates = [case.covariates.named(name) for name in dict.fromkeys(named) if name in known and in_full]
     analytes = case.observations.analytes
     panels = [_profiles(case, analyte, rows) for analyte in analytes if (rows := _measured(case, analyte)).any()]
     caption = "The observations as recorded (DV). Where there are few enough, lines join those of a subject."
@@ -38,8 +40,10 @@ def describe_data(study: Study, case: Case, others: Iterable[Case]) -> DataSumma
         n_observations=data.n_observations,
         endpoints=[Endpoint(name=each.name, description=each.endpoint.form.description) for each in analytes],
         exclusions=dict(data.exclusions),
-        tables=[_samples(case), *([_covariates(case, covariates, units)] if covariates else [])],
-        figures=[Figure(name="observations", caption=caption, panels=panels, columns=3)] if panels else [],
+        tables=[_samples(case), *(demographics(case, covariates) if in_full else ())],
+        figures=[Figure(name="observations", caption=caption, panels=panels, columns=min(len(panels), 3), key=True)]
+        if panels
+        else [],
         notes=list(data.findings),
     )
 
@@ -53,15 +57,15 @@ def _samples(case: Case) -> Table:
         "subjects": [len(size) for size in sizes],
         "observations": [size.sum() for size in sizes],
         "censored": [_censored(case, analyte) for analyte in analytes],
-        "per subject": [_spread(size.astype(float)) for size in sizes],
-        "TIME": [_spread(case.column("TIME")[analyte.rows]) for analyte in analytes],
+        "per subject": [spread(size.astype(float)) for size in sizes],
+        "TIME": [spread(case.column("TIME")[analyte.rows]) for analyte in analytes],
         "DV": [_values(case, analyte) for analyte in analytes],
     }
     caption = (
         "The observations: median (range), or each value with its number. Those that the model leaves out are not "
         "counted."
     )
-    return Table.of("observations", caption, columns)
+    return Table.of("observations", caption, columns, key=True)
 
 
 def _censored(case: Case, analyte: Analyte) -> int:
@@ -74,7 +78,7 @@ def _censored(case: Case, analyte: Analyte) -> int:
 
 def _values(case: Case, analyte: Analyte) -> str:
     if analyte.is_continuous:
-        return _spread(case.column("DV")[_measured(case, analyte)])
+        return spread(case.column("DV")[_measured(case, analyte)])
     return _distribution(case.column("DV")[analyte.rows])
 
 
@@ -82,30 +86,11 @@ def _measured(case: Case, analyte: Analyte) -> Mask:
     return analyte.rows & ~case.observations.censoring.censored & analyte.is_continuous
 
 
-def _covariates(case: Case, names: list[str], units: dict[str, str]) -> Table:
-    data = case.data
-    first = np.unique(case.observations.subject, return_index=True)[1]
-    same_subject = np.diff(data.subject) == 0
-    changes = [(np.diff(data.columns[name]) != 0) & same_subject for name in names]
-    units = {name.upper(): unit for name, unit in units.items()}
-    columns = {
-        "column": [f"{name} ({units[name]})" if name in units else name for name in names],
-        "at the first observation": [_distribution(case.column(name)[first]) for name in names],
-        "subjects in whom it changes": [len(np.unique(data.subject[1:][changed])) for changed in changes],
-    }
-    caption = "The columns that the models and strata use: median (range), or each value with its number of subjects."
-    return Table.of("covariates", caption, columns)
-
-
 def _distribution(values: Floats) -> str:
     levels, counts = np.unique(values, return_counts=True)
     if len(levels) > _MOST_CATEGORIES:
-        return _spread(values)
+        return spread(values)
     return ", ".join(f"{level:g} (n = {n})" for level, n in zip(levels, counts, strict=True))
-
-
-def _spread(values: Floats) -> str:
-    return f"{number(np.median(values))} ({number(values.min())} to {number(values.max())})" if len(values) else "-"
 
 
 def _profiles(case: Case, analyte: Analyte, rows: Mask) -> Panel:

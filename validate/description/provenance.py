@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Literal
 
 from pkcore.kernel import instruction_set
+from validate.description.narrative import narrative_files
 from validate.files import relative_path
 from validate.results.record import InputFile
 from validate.study.case import Case
 from validate.study.study import Study
 
-LIBRARIES = ("pkvalid", "numpy", "scipy", "pandas", "matplotlib", "pydantic", "pytest", "typst")
+LIBRARIES = ("pkvalid", "numpy", "scipy", "pandas", "matplotlib", "pydantic", "pytest", "typst", "python-docx")
 
 
 def versions() -> dict[str, str]:
@@ -25,16 +26,16 @@ def machine() -> str:
     return f"{platform.platform()}, {instruction_set}"
 
 
-def input_files(study: Study, cases: Iterable[Case], checks: Iterable[object]) -> list[InputFile]:
+def input_files(study: Study, cases: Iterable[Case], checks: Iterable[object], runs: Iterable[Path]) -> list[InputFile]:
     return [
         InputFile(role=role, path=relative(path, study), sha256=hashlib.sha256(path.read_bytes()).hexdigest())
-        for role, path in dict.fromkeys(_inputs(study, cases, checks))
+        for role, path in dict.fromkeys(_inputs(study, cases, checks, runs))
     ]
 
 
 def _inputs(
-    study: Study, cases: Iterable[Case], checks: Iterable[object]
-) -> Iterator[tuple[Literal["suite", "model", "estimates", "data", "check"], Path]]:
+    study: Study, cases: Iterable[Case], checks: Iterable[object], runs: Iterable[Path]
+) -> Iterator[tuple[Literal["suite", "model", "estimates", "data", "check", "run", "report"], Path]]:
     yield "suite", study.source.path
     for case in cases:
         settings = study.settings.models[case.model_name]
@@ -43,8 +44,12 @@ def _inputs(
             yield "model", path
         if settings.estimates:
             yield "estimates", study.source.resolve(settings.estimates)
+        if psn := study.psn_bootstrap(case.model_name):
+            yield "run", psn
         for path in study.data_files(case.model_name, case.data_name):
             yield "data", path
+    yield from (("run", path) for path in runs)
+    yield from (("report", path) for _, path in narrative_files(study))
     for module in (type(check).__module__ for check in checks):  # a user's own kind is an input too
         if not module.startswith("validate.") and (file := getattr(sys.modules.get(module), "__file__", None)):
             yield "check", Path(file)

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+import pkcore
 from pkcore.arrays import Floats
+from pkcore.errors import PkError
 from validate.study.analytes import Analyte
 from validate.study.case import Case
 from validate.study.design import first_dose, subject_traits
@@ -42,11 +44,27 @@ def condition(case: Case, analyte: Analyte) -> str:
 
 
 def likely_strata(case: Case) -> dict[str, dict[str, Any]]:
-    """By the model's covariates first, then by columns with customary names."""
+    """By the model's covariates first, in the order of their influence; then by columns with customary names."""
     traits = subject_traits(case.data)
     first = np.unique(case.observations.subject, return_index=True)[1]
-    names = [name for name in dict.fromkeys([*case.observations.covariates, *_CUSTOMARY]) if name in traits]
+    own = [each.name for each in case.covariates.in_model if each.name in traits]
+    own.sort(key=lambda name: -_influence(case, name))
+    names = [name for name in dict.fromkeys([*own, *_CUSTOMARY]) if name in traits]
     return {name: {"column": name, **how} for name in names if (how := _division(traits[name][first])) is not None}
+
+
+def _influence(case: Case, name: str) -> float:
+    """The mean relative change in the predictions, were everyone to have the median value."""
+    data, rows = case.data, case.data.observed
+    typical = data.with_columns(**{name: np.quantile(case.column(name), 0.5, method="lower")})
+    try:
+        own, moved = (
+            case.observations.concentrations(pkcore.predict(case.model, each)["PRED"][rows], rows[rows])
+            for each in (data, typical)
+        )
+    except PkError:
+        return 0
+    return float(np.nan_to_num(abs(moved - own) / (abs(moved) + abs(own) + 1e-300)).mean())
 
 
 def treatment_strata(case: Case) -> dict[str, dict[str, Any]]:

@@ -10,6 +10,9 @@ import numpy as np
 from pkcore.errors import InputError, PkError
 from pkcore.model.endpoints import Continuous, Discrete, Likelihood
 from pkcore.model.graph import leaves
+from validate.checks import Check
+from validate.checks.exposure import Exposure
+from validate.checks.forest import Forest
 from validate.checks.missing_covariates import MissingCovariates
 from validate.checks.missing_variability import MissingVariability
 from validate.checks.residual_model import ResidualModel
@@ -106,6 +109,19 @@ def _of_observations(case: Case, by: list[str], arms: list[str], quick: bool) ->
         yield Entry(
             "prediction_error", keys(positive, by), fixed if positive else "the observations are not above zero"
         )
+        if _applies(
+            Exposure.model_construct(analyte=positive if len(positive) < len(analytes) else []), case.with_censored
+        ):
+            yield Entry("exposure", keys(positive, by), fixed if positive else "the observations are not above zero")
+    if _applies(Forest.model_construct(), case):
+        yield Entry("forest", {"samples": 200} if quick else {}, _unestimated(case))
+
+
+def _applies(check: Check, case: Case) -> bool:
+    try:
+        return all(check.can_judge(cell) for cell in check.cells(case))
+    except InputError:
+        return False
 
 
 def _of_extensions(case: Case) -> Iterator[Entry]:

@@ -1,16 +1,17 @@
 """The text of a draft."""
 
-import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pkcore
 from pkcore.errors import InputError
+from pkcore.formats.output import outputs_of
 from pkcore.model.endpoints import Likelihood
 from validate.checks import kinds
+from validate.description.runs import own_title
 from validate.drafting import plan
 from validate.drafting.divisions import condition, likely_strata, lowest_quantified, treatment_strata
 from validate.drafting.toml import comment, key, table
@@ -23,7 +24,6 @@ from validate.suite.source import Source
 from validate.wording import listed
 
 MODEL = "final"
-_ESTIMATES = (".ext", ".lst", ".res", ".out")  # the most precise first
 _MOST_STRATA, _USED_STRATA = 4, 2
 _CONTEXT = {
     "question": "What is the model to answer?",
@@ -50,6 +50,7 @@ def draft_suite(
     estimates: Path | None = None,
     quick: bool = False,
     problem: int | None = None,
+    runs: Sequence[Path] = (),
 ) -> str:
     """`path` is where the suite will be. `quick` gives counts that suit only a first look."""
     stated = pkcore.read_model(model, problem=problem)
@@ -70,12 +71,18 @@ def draft_suite(
         raise InputError(f"No check applies: {listed(list(dict.fromkeys(str(e.left_out) for e in entries)))}.", model)
     relative = {role: _relative(file, path.parent) for role, file in files.items()} | choice
     parts = [
-        _head(path, stated.title, quick),
+        _head(path, own_title(stated) or f"Evaluation of {model.name}", quick),
         _context(entries),
         comment("Units label the report, by the name of a column or parameter.")
         + "\n"
         + table("[units]", {"TIME": "h"}, False),
         f"{comment(remark)}\n{table(f'[models.{MODEL}]', relative)}",
+        comment("Your own text for the report, in Markdown, and a Word file whose styles it should take.")
+        + "\n"
+        + table("[report]", {"introduction": "introduction.md", "template": "template.docx"}, active=False),
+        comment("The runs that led to the model. Parents come from PsN's or bbr's notes, or from `parents`.")
+        + "\n"
+        + table("[run_record]", {"runs": [_relative(run, path.parent) for run in runs or [model.parent]]}, bool(runs)),
         table("[models.base]", {"file": "base.ctl"}, active=False),
         table("[data.external]", {"file": "external.csv"}, active=False),
         *_analytes(case),
@@ -93,28 +100,19 @@ def _as_bbr_finds(model: Path, named: Path | None) -> Path | None:
     return found if found.is_file() else None
 
 
-def _outputs(model: Path) -> Iterator[Path]:
-    """Beside the model, in bbr's folder of its name, or in the last that PsN named after it."""
-    yield from (folder / (model.stem + end) for end in _ESTIMATES for folder in (model.parent, model.with_suffix("")))
-    runs = [run for name in (model.name, model.stem) for run in model.parent.glob(f"{glob.escape(name)}.dir[0-9]*")]
-    last = sorted(runs, key=lambda run: (len(run.suffix), run.suffix))[-1:]
-    yield from (run / "NM_run1" / f"psn{end}" for run in last for end in _ESTIMATES)
-
-
 def _estimates(path: Path, model: pkcore.Model, given: Path | None) -> tuple[Path | None, str]:
     validated = "These estimates are validated as they are. Without them, the model would be fitted."
     if given:
         pkcore.read_estimates(given, model)
         return given, validated
     refusals = []
-    for file in _outputs(path):
-        if file.is_file():
-            try:
-                pkcore.read_estimates(file, model)
-            except InputError as error:
-                refusals.append(f"{file.name} is not used: {error.cause}")
-            else:
-                return file, " ".join([*refusals, validated])
+    for file in outputs_of(path):
+        try:
+            pkcore.read_estimates(file, model)
+        except InputError as error:
+            refusals.append(f"{file.name} is not used: {error.cause}")
+        else:
+            return file, " ".join([*refusals, validated])
     fitted = model.estimation and not model.estimation.evaluate_only
     how = "is fitted" if fitted else "is validated at the values that it states"
     return None, " ".join([*refusals, f'The model {how}. To validate a run\'s estimates, add: estimates = "run.ext"'])
@@ -131,7 +129,7 @@ def _head(path: Path, title: str, quick: bool) -> str:
         '  fail.condition_number = { max = 1000, reason = "..." }',
         *(["The counts of simulations and refits suit a first look, and are too low for a report."] if quick else []),
     ]
-    return "\n".join([*map(comment, remarks), table("", {"title": title.strip() or path.stem, "seed": 1})])
+    return "\n".join([*map(comment, remarks), table("", {"title": title, "seed": 1})])
 
 
 def _context(entries: list[plan.Entry]) -> str:
@@ -139,8 +137,11 @@ def _context(entries: list[plan.Entry]) -> str:
     reasons: dict[str, list[str]] = {}
     for entry in entries:
         if entry.left_out:
-            reasons.setdefault(entry.left_out, []).append(entry.kind)
-    limitations = [f"The suite leaves out {listed(left_out)}: {reason}." for reason, left_out in reasons.items()]
+            reasons.setdefault(entry.left_out, []).append(kinds()[entry.kind].title.lower())
+    limitations = [
+        f"The suite leaves out {listed(list(dict.fromkeys(left_out)))}: {reason}."
+        for reason, left_out in reasons.items()
+    ]
     stated = table("[context]", {"limitations": limitations} if limitations else {})
     return "\n".join([comment("The report prints what the model is for."), stated, table("", _CONTEXT, active=False)])
 

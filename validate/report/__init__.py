@@ -1,4 +1,4 @@
-"""Renders one results record: for the terminal, and as HTML, PDF, JSON and CSV."""
+"""Renders one results record: for the terminal, and as HTML, PDF, Word, JSON and CSV."""
 
 from validate.report.folder import write_report
 

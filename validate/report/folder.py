@@ -10,7 +10,8 @@ from validate.results.record import Results
 from validate.results.storage import RESULTS, read_results, write_results
 lazy from validate.report.document import compose
 lazy from validate.report.html import render_html
-lazy from validate.report.pdf import render_pdf
+lazy from validate.report.pdf import render_pdf, render_pictures
+lazy from validate.report.word import render_docx
 
 
 def write_report(results: Results, folder: str | Path) -> Path:
@@ -32,11 +33,12 @@ def write_report_again(stored: Path, folder: Path) -> Path:
 
 def _render(results: Results, folder: Path) -> None:
     document = compose(results)
-    with ThreadPoolExecutor(1) as pool:
-        pdf = pool.submit(render_pdf, document)  # Typst releases the GIL
+    with ThreadPoolExecutor(2) as pool:  # Typst releases the GIL
+        pdf, pictures = pool.submit(render_pdf, document), pool.submit(render_pictures, document)
         for name, table in table_files(results).items():
             write_table(table, folder / "tables" / name)
         for picture in document.pictures:
             write_bytes(folder / "figures" / picture.file, picture.svg.encode())
         write_bytes(folder / "report.html", render_html(document).encode())
+        write_bytes(folder / "report.docx", render_docx(document, pictures.result, results.narrative.template))
         write_bytes(folder / "report.pdf", pdf.result())

@@ -31,7 +31,7 @@ def named_figures(results: Results) -> dict[str, Figure]:
     names = Names("")
     owners = [
         *((("data", data.name), data.figures) for data in results.data),
-        *(((model.name,), model.figures) for model in results.models),
+        *(((model.name,), [*model.figures, *model.diagnostics]) for model in results.models),
         *((section.key, section.figures) for section in results.sections),
     ]
     return {

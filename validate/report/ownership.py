@@ -11,7 +11,7 @@ from validate.results.record import InputFile
 from validate.results.storage import RESULTS, read_results
 
 MANIFEST = ".pkvalid-files"  # a line for each file of the last report: its SHA-256, two spaces and its name
-_FIXED = (RESULTS, "report.html", "report.pdf", "tables/verdicts.csv", "tables/metrics.csv")
+_FIXED = (RESULTS, "report.html", "report.pdf", "report.docx", "tables/verdicts.csv", "tables/metrics.csv")
 _MOMENT = 2  # seconds
 _NAMED = ("tables/*.csv", "figures/*.svg")
 

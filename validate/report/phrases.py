@@ -1,5 +1,6 @@
 """Wording that the terminal and the report share."""
 
+import re
 from collections import Counter
 
 from validate.results.record import Criterion, Outcome, Results, Section, Verdict
@@ -51,6 +52,25 @@ def limit(criterion: Criterion, section: Section) -> str:
         span = f"{criterion.min:.15g} to {criterion.max:.15g}"
     chance = f", or within chance (adjusted p at least {criterion.significance:g})" if criterion.significance else ""
     return f"{span}{unit}{chance}"
+
+
+def against_limit(outcome: Outcome, criterion: Criterion, section: Section) -> tuple[str, str]:
+    """In brief: the value, and the limit."""
+    value, unit = outcome.metrics[criterion.metric], section.metrics[criterion.metric].unit
+    ends = [end for end in (criterion.min, criterion.max) if end is not None]
+    is_tiny = 0 < value < 1e-3 and not any(0 < end < 1e-2 for end in ends)
+    is_excused = criterion.excludes(value) and criterion not in outcome.breached
+    span = limit(criterion.model_copy(update={"significance": None}), section) + ", or within chance" * is_excused
+    return f"{'under 0.001' if is_tiny else number(value)}{unit}", span
+
+
+def readable(text: str, section: Section) -> str:
+    """Without the names that a suite gives the metrics, which the terminal shows and a reviewer has no use for."""
+    for name, metric in section.metrics.items():
+        text = text.replace(f"{metric.label} ({name})", metric.label)
+        if "_" in name:
+            text = re.sub(rf"\b{re.escape(name)}\b", f"the {metric.label}".replace("\\", ""), text)
+    return text.replace("min_subjects", "the least number").replace("`", "")
 
 
 def judged(outcome: Outcome, section: Section) -> str:

@@ -21,6 +21,7 @@ def _tables(results: Results) -> Iterator[tuple[list[str], Table]]:
     rows += [[*dict(item).values(), "not run", None, None, ""] for item in results.not_run]
     yield [], Table(name="verdicts", caption="Every verdict.", columns=fields, rows=rows)
     yield [], _metrics(results)
+    yield from (([], table) for table in [results.run_record] if table)
     for data in results.data:
         yield from ((["data", data.name, data.model], table) for table in data.tables)
     for model in results.models:

@@ -79,7 +79,8 @@ def _estimates(results: Results) -> Entries:
     entries: dict[str, Any] = {f"{model.name} objective function": model.ofv for model in results.models}
     for model in results.models:
         for table in (table for table in model.tables if table.name == "parameters"):
-            pairs = zip(table.column("parameter"), table.column("estimate"), strict=True)
+            values = table.column("as estimated" if "as estimated" in table.columns else "estimate")
+            pairs = zip(table.column("parameter"), values, strict=True)
             entries |= {f"{model.name} {name}": value for name, value in pairs}
     return entries
 

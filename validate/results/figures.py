@@ -84,6 +84,21 @@ class Intervals(Mark):
     high: Numbers
 
 
+class Region(Mark):
+    """A range of x to compare with, over the whole height."""
+
+    mark: Literal["region"] = "region"
+    low: float
+    high: float
+
+
+class Boxes(Mark):
+    """A box plot at each of the positions 0, 1, 2, ... of x. Whiskers end at the 5th and 95th percentiles."""
+
+    mark: Literal["boxes"] = "boxes"
+    percentiles: list[Numbers]  # for each box: 5, 25, 50, 75 and 95
+
+
 class Labels(Mark):
     """A few words beside points, such as the IDs of outlying subjects."""
 
@@ -125,7 +140,8 @@ class Compartments(Mark):
 
 
 Layer = Annotated[
-    Points | Line | Band | Bars | Guide | Intervals | Labels | Correlations | Compartments, Field(discriminator="mark")
+    Points | Line | Band | Bars | Guide | Intervals | Region | Boxes | Labels | Correlations | Compartments,
+    Field(discriminator="mark"),
 ]
 
 
@@ -156,6 +172,7 @@ class Figure(Stored):
     caption: str
     panels: list[Panel]
     columns: int = 2
+    key: bool = False  # in the body of the report, and not in an appendix
     analyte: str | None = None  # the runner fills in these two
     stratum: str | None = None
 

@@ -81,6 +81,9 @@ class Criterion(Stored):
     reason: str | None = None
     default: bool = False  # set by the kind of check, not by the suite
 
+    def excludes(self, value: float) -> bool:
+        return (self.min is not None and value < self.min) or (self.max is not None and value > self.max)
+
 
 class Outcome(Item):
     verdict: Verdict
@@ -153,6 +156,7 @@ class ModelSummary(Stored):
     equations: list[Equation] = []
     tables: list[Table] = []
     figures: list[Figure] = []
+    diagnostics: list[Figure] = []  # of the etas and the residuals, against each other and the covariates
     notes: list[str] = []
 
 
@@ -178,7 +182,7 @@ class DataSummary(Stored):
 
 
 class InputFile(Stored):
-    role: Literal["suite", "model", "estimates", "data", "check"]
+    role: Literal["suite", "model", "estimates", "data", "check", "run", "report"]
     path: str  # relative to the suite's folder
     sha256: str
 
@@ -206,6 +210,15 @@ class Context(Stored):
     limitations: list[str] = []
 
 
+class Narrative(Stored):
+    """The user's own text, in Markdown."""
+
+    introduction: str | None = None
+    discussion: str | None = None
+    conclusion: str | None = None
+    template: str | None = None  # a Word file, in Base64
+
+
 class Results(Stored):
     format_version: Literal[1] = 1
     title: str
@@ -216,6 +229,8 @@ class Results(Stored):
     reservations: list[Reservation] = []  # those of all sections
     warnings_fail: bool = False  # whether what would be a warning is a failure
     context: Context = Context()
+    narrative: Narrative = Narrative()
+    run_record: Table | None = None
     units: dict[str, str] = {}  # by the name of a data column, variable or parameter
     models: list[ModelSummary] = []
     data: list[DataSummary] = []

@@ -17,16 +17,23 @@ class Table(Stored):
     columns: list[str]
     rows: list[list[Value]]
     listing: bool = False  # a row for each observation or replicate: saved as CSV, but not printed in the report
+    key: bool = False  # in the body of the report, and not in an appendix
 
     @classmethod
-    def of(cls, name: str, caption: str, columns: Mapping[str, Any], listing: bool = False) -> Self:
+    def of(cls, name: str, caption: str, columns: Mapping[str, Any], listing: bool = False, key: bool = False) -> Self:
         """Each column is an array or a sequence."""
         rows = list(map(list, zip(*map(_values, columns.values()), strict=True)))
-        return cls.model_construct(name=name, caption=caption, columns=list(columns), rows=rows, listing=listing)
+        return cls.model_construct(
+            name=name, caption=caption, columns=list(columns), rows=rows, listing=listing, key=key
+        )
 
     def column(self, name: str) -> list[Value]:
         index = self.columns.index(name)
         return [row[index] for row in self.rows]
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def labelled(self, labels: Mapping[str, str]) -> Self:
         """With leading columns that are the same in every row."""

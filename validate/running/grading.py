@@ -25,7 +25,7 @@ def grade(check: Check, values: Mapping[str, float], reference: Reference, whole
         c for c in check.criteria() if c.metric in values or not (c.default and check.metrics[c.metric].optional)
     ]
     breached = [
-        c for c in criteria if _is_outside(values.get(c.metric, math.nan), c) and not _is_chance(check, c, reference)
+        c for c in criteria if c.excludes(values.get(c.metric, math.nan)) and not _is_chance(check, c, reference)
     ]
     failed = [criterion for criterion in breached if criterion.level == "fail"]
     unknown = dict.fromkeys(c.metric for c in criteria if math.isnan(values.get(c.metric, math.nan)))
@@ -104,12 +104,6 @@ def _calibrated_limits(check: Check, reference: Reference) -> list[tuple[Criteri
 
 def _is_far_beyond(chance: float | None, limit: float, centre: float) -> bool:
     return chance is None or abs(chance - centre) > GROSS * abs(limit - centre)
-
-
-def _is_outside(value: float, criterion: Criterion) -> bool:
-    return (criterion.min is not None and value < criterion.min) or (
-        criterion.max is not None and value > criterion.max
-    )
 
 
 def _is_chance(check: Check, criterion: Criterion, reference: Reference) -> bool:

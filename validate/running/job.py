@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -13,7 +13,9 @@ import numpy as np
 
 from pkcore.errors import PkError
 from validate.checks import Check, Measurement, SimulationCheck
+from validate.checks._panels import side_by_side
 from validate.checks.base import PredictiveCheck
+from validate.results.figures import Figure
 from validate.results.record import WHOLE, Application, Item, MetricDescription, Outcome, Section, Verdict
 from validate.results.tables import stack
 from validate.running.calibrating import Reference, calibrate_together
@@ -25,7 +27,7 @@ from validate.study.case import Case
 from validate.study.cell import Cell
 from validate.study.restoring import restoration_notes
 from validate.study.study import Study
-from validate.wording import count, sentence
+from validate.wording import count, listed, sentence
 
 _SHOWN_ELSEWHERE = {"kind", "name", "model", "data", "fail", "warn", "default_limits", "reason", "waiver"}
 
@@ -182,12 +184,19 @@ class Job:
                 )
             ),
             tables=stack([t.labelled(self._labels(cell)) for cell, found in shown for t in found.tables]),
-            figures=[
-                figure.model_copy(update={"analyte": cell.analyte.name, "stratum": cell.stratum})
-                for cell, found in shown
-                for figure in found.figures
-            ],
+            figures=list(self._figures()) if in_full else [],
         )
+
+    def _figures(self) -> Iterator[Figure]:
+        """Those of one set of strata become the panels of one."""
+        sets = {label: listed(names) for names in self.check.by for label in self.case.observations.crossed(names)}
+        groups = defaultdict[tuple[str | None, str | None, str], dict[str, Figure]](dict)
+        for cell, found in self.measurements.items():
+            for figure in (figure for figure in found.figures if figure.panels):
+                groups[cell.analyte.name, sets.get(cell.stratum or ""), figure.name][cell.stratum or ""] = figure
+        for (analyte, strata, _), figures in groups.items():
+            figure = side_by_side(figures) if strata else figures[""]
+            yield figure.model_copy(update={"analyte": analyte, "stratum": strata and f"the strata of {strata}"})
 
     def _labels(self, cell: Cell) -> dict[str, str]:
         analyte = {self.check.part: cell.analyte.name} if cell.analyte.name else {}

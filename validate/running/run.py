@@ -14,6 +14,9 @@ from validate.checks.reproduction import implied_checks
 from validate.description import provenance
 from validate.description.data import describe_data
 from validate.description.models import describe_model, with_estimates, with_structure
+from validate.description.narrative import read_narrative
+from validate.description.parameters import with_resampling
+from validate.description.runs import RunRecord
 from validate.progress import Tracker, silent
 from validate.results.record import Context, ModelSummary, Outcome, Provenance, Results, Section, Verdict, overall
 from validate.running.job import Job, Jobs
@@ -45,7 +48,9 @@ class Run:
         self._maker = Jobs(self.study, checks, self.warnings_fail)
         self.jobs = [job for index, check in enumerate(checks) for job in self._jobs(check, index)]
         self._cases = list(dict.fromkeys(self._needed_cases()))
-        self.inputs = provenance.input_files(self.study, self._cases, checks)
+        record = RunRecord(runs, self.suite.source) if (runs := self.suite.settings.run_record) else None
+        self._run_record, self._narrative = record.table() if record else None, read_narrative(self.study)
+        self.inputs = provenance.input_files(self.study, self._cases, checks, record.files if record else ())
         require_analytes(self._cases)  # also reads the data, and checks them against the suite
         names = dict.fromkeys(case.model_name for case in self._cases)
         self._models = [describe_model(self.study, name) for name in names]
@@ -94,16 +99,22 @@ class Run:
             reservations=reservations,
             warnings_fail=self.warnings_fail,
             context=Context(**dict(self.suite.settings.context)),
+            narrative=self._narrative,
+            run_record=self._run_record,
             units={name: unit for case in self._cases for name, unit in self.study.units(case.model_name).items()},
-            models=[self._in_full(model) if model.name in used else model for model in self._models],
-            data=[describe_data(self.study, case, self._cases) for case in self._cases],
+            models=[self._in_full(model, shown) if model.name in used else model for model in self._models],
+            data=[describe_data(self.study, case, self._cases, in_full) for case in self._cases],
             sections=shown,
         )
 
-    def _in_full(self, model: ModelSummary) -> ModelSummary:
+    def _in_full(self, model: ModelSummary, sections: list[Section]) -> ModelSummary:
         own = self.study.case(model.name, INTERNAL)
         seen = own if own in self._cases else next(case for case in self._cases if case.model_name == model.name)
-        return with_estimates(with_structure(model, seen), own, self.study.units(model.name), has_data=seen is own)
+        sections = [section for section in sections if section.model == model.name]
+        model = with_estimates(with_structure(model, seen), self.study, seen, is_gated=bool(sections))
+        internal = [section for section in sections if section.data == INTERNAL]
+        tables = [with_resampling(each, internal) if each.name == "parameters" else each for each in model.tables]
+        return model.model_copy(update={"tables": tables})
 
     def _provenance(self, in_full: bool) -> Provenance:
         return Provenance(

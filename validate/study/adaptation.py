@@ -11,6 +11,7 @@ from validate.statistics.score_tests import self_normalised
 from validate.statistics.scores import normal_scores
 from validate.study.design import latest_dose, time_after_dose
 
+ADAPTED_DOSES = "the doses were adapted to the observations"
 EVIDENCE = 0.005  # a p-value
 MOST_NUMBERS = 12  # later observations count as one
 EARLIEST = 0.02  # the share of the subjects whose design may change before the observations that still count
@@ -55,7 +56,7 @@ def adaptations(data: pkcore.Dataset, rows: Mask, errors: Floats) -> Iterator[Ad
     if changes.any() and depends(changes, scores):
         before = np.full(subject[-1] + 1, number.max() + 1)
         np.minimum.at(before, subject[changes != 0], number[changes != 0] + 1)
-        yield Adaptation("the doses were adapted to the observations", first(before))
+        yield Adaptation(ADAPTED_DOSES, first(before))
     if depends(1.0 * is_last, scores) or depends(1.0 * is_last, abs(beyond_schedule(scores))):
         yield Adaptation("sampling ended for some subjects because of what was observed", first(number[is_last] + 1))
 

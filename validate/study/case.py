@@ -1,7 +1,8 @@
 """One model on one data set: all that a check may ask for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.model.graph import Expr
 from validate.study.cell import Cell
+from validate.study.covariates import Covariates
 from validate.study.fits import Fits
 from validate.study.observations import Observations
 from validate.study.quantities import named_expression
@@ -27,6 +29,7 @@ class Case:
     data_name: str
     settings: ModelSettings
     source: Source
+    units: Mapping[str, str]
     observations: Observations
     fits: Fits
     simulations: Simulations
@@ -64,6 +67,10 @@ class Case:
     @property
     def data(self) -> pkcore.Dataset:
         return self.observations.data
+
+    @cached_property
+    def covariates(self) -> Covariates:
+        return Covariates(self.observations)
 
     def column(self, name: str) -> Floats:
         """Its value on each observation."""

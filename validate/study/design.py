@@ -44,6 +44,17 @@ def latest_dose(data: pkcore.Dataset) -> Floats:
     return np.where(data.subject[chosen] == data.subject, amounts[chosen], 0)
 
 
+def dosing_intervals(data: pkcore.Dataset) -> Floats:
+    """On every dose record: its II, or the time to the subject's next dose, or else from its last. Otherwise NaN."""
+    doses, intervals = np.flatnonzero(data.columns["AMT"] > 0), np.full(data.n_records, np.nan)
+    gaps = np.diff(data.columns["TIME"][doses])
+    gaps[(np.diff(data.subject[doses]) != 0) | (data.columns["EVID"][doses[1:]] == 4) | (gaps <= 0)] = np.nan
+    following, preceding, stated = np.append(gaps, np.nan), np.append(np.nan, gaps), data.columns["II"][doses]
+    if len(doses):
+        intervals[doses] = np.where(stated > 0, stated, np.where(np.isnan(following), preceding, following))
+    return intervals
+
+
 def occasions(data: pkcore.Dataset) -> Ints:
     """On every record, from 0 in each subject: by a column of a customary name, or else new at a dose after samples."""
     first = data.starts[:-1][data.subject]

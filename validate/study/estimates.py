@@ -1,6 +1,5 @@
 """The estimated parameters of a fit: what each is, and how far other values lie from it."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ import pkcore
 from pkcore.arrays import Floats, Mask
 from pkcore.errors import ComputationError
 from pkcore.model import graph, observation
+from pkcore.model.parameters import spans
 from validate.wording import listed
 
 SUBJECTS_FOR_S = 5  # for each parameter
@@ -20,29 +20,10 @@ def names_of(fit: pkcore.Fit) -> list[str]:
     return [parameter.name for parameter in fit.model.estimated]
 
 
-def by_parameter(fit: pkcore.Fit, values: Floats) -> dict[str, Floats]:
-    """Rows of estimates, as the columns of a table."""
-    return dict(zip(names_of(fit), values.T, strict=True))
-
-
 def fixed_and_variances(model: pkcore.Model) -> tuple[Mask, Mask]:
     """Which estimated parameters are thetas, and which are variances. The rest are covariances."""
     fixed = np.array([parameter.kind == "theta" for parameter in model.estimated], bool)
     return fixed, ~fixed & np.array([len(set(parameter.index)) == 1 for parameter in model.estimated], bool)
-
-
-def logarithms(model: pkcore.Model) -> Mask:
-    """Which estimated parameters are thetas that reach the results only as a term of an exponent."""
-    nodes, users = graph.topological(model.results), defaultdict[graph.Expr, list[graph.Expr]](list)
-    for node in nodes:
-        for argument in node.args:
-            users[argument].append(node)
-    is_term: dict[graph.Expr, bool] = {}
-    for node in reversed(nodes):
-        is_term[node] = bool(users[node]) and all(
-            user.op == "exp" or (user.op in ("add", "sub", "select") and is_term[user]) for user in users[node]
-        )
-    return np.array([p.kind == "theta" and is_term.get(graph.theta(p.index[0]), False) for p in model.estimated], bool)
 
 
 def structural(fit: pkcore.Fit) -> Mask:
@@ -64,18 +45,6 @@ def structural(fit: pkcore.Fit) -> Mask:
     return np.array(
         [p.kind == "theta" and (p.index[0] not in in_error or moves_predictions(p.index[0])) for p in model.estimated]
     )
-
-
-def percent_shifts(values: Floats, fit: pkcore.Fit) -> Floats:
-    """From the fit's estimates to each row of `values`. That of a logarithm is the shift of its exponential."""
-    changes = values - fit.values
-    shifts = np.where(logarithms(fit.model), np.expm1(changes), changes / np.abs(fit.values))
-    return np.where(changes == 0, 0, 100 * shifts)
-
-
-def relative_errors(errors: Floats, values: Floats, model: pkcore.Model) -> Floats:
-    """Standard errors in percent. That of a logarithm is the RSE of its exponential."""
-    return np.asarray(100 * errors / np.where(logarithms(model), 1, np.abs(values)))
 
 
 def n_subjects(fit: pkcore.Fit) -> int:
@@ -109,6 +78,17 @@ def bounds_reached(fit: pkcore.Fit) -> str:
         else:
             words.append(f"{each.name} at zero")
     return listed(words)
+
+
+def in_singular_blocks(fit: pkcore.Fit) -> Mask:
+    """Which estimated parameters are in a block with one at its bound."""
+    starts = {kind: [span.start for _, span in spans(getattr(fit.model, kind))] for kind in ("omega", "sigma")}
+    blocks = [
+        each.name if each.kind == "theta" else (each.kind, np.searchsorted(starts[each.kind], each.index[0], "right"))
+        for each in fit.model.estimated
+    ]
+    held = {block for block, name in zip(blocks, names_of(fit), strict=True) if name in fit.at_bounds}
+    return np.array([block in held for block in blocks], bool)
 
 
 def standard_errors(fit: pkcore.Fit) -> Floats:

@@ -23,11 +23,13 @@ from validate.study.forecasting import forecasts
 from validate.study.memo import remembered
 from validate.study.observations import Observations
 from validate.study.quantities import population_and_individual
+from validate.study.scales import Scales
 from validate.study.workers import Workers
 from validate.wording import sentence
 
 TRIAL_REFITS, MOST_STALLED = 12, 0
 REFIT_SAMPLES = 1024
+NEAR_OPTIMUM = 1  # in the objective
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,7 @@ class Fits:
     stated: pkcore.Model  # as its files state it
     given: GivenEstimates | None  # the file of estimates, if the suite names one
     is_given: bool  # whether the values to validate are the stated ones, and not estimated here
+    scales: Scales  # on which the estimates are reported
     observations: Observations
     internal: Fits | None  # those to the model's own data, if these data are others
     workers: Workers
@@ -70,8 +73,10 @@ class Fits:
 
     @property
     def are_from_elsewhere(self) -> bool:
-        """Whether the given values come from another method, and so lie near our optimum at best."""
-        return self.is_given and bool(self.stated.estimation and self.stated.estimation.stands_in_for)
+        """Whether the given values come from another method or from other data, and so are not at our optimum."""
+        if not (self.is_given and (own := self.stated.estimation)):
+            return False
+        return bool(own.stands_in_for) or (not self.given and self.fit().remaining_gain > NEAR_OPTIMUM)
 
     @property
     def _estimates_here(self) -> bool:

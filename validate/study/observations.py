@@ -31,6 +31,7 @@ class Observations:
     read: Callable[[], pkcore.Dataset]  # a model with given estimates may lack its own data, so they are read late
     analyte_settings: Mapping[str, AnalyteSettings]
     strata_settings: Mapping[str, StrataSettings]
+    labels: Mapping[str, Mapping[str, str]]  # of each column's categories
     declared_log_scale: bool | None
     source: Source
     threads: int | None
@@ -123,7 +124,11 @@ class Observations:
 
     @remembered
     def strata(self, name: str, /) -> Strata:
-        return divide(name, self.strata_settings[name], self.data, self.source)
+        settings = self.strata_settings[name]
+        return divide(name, settings, self.data, self.source, self.labels_of(settings.column or ""))
+
+    def labels_of(self, column: str) -> Mapping[str, str]:
+        return next((labels for name, labels in self.labels.items() if name.upper() == column.upper()), {})
 
     def outside(self, name: str) -> Mask:
         """The observations that are in none of these strata."""

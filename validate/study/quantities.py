@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pkcore.arrays import Floats, Ints
 from pkcore.errors import InputError
 from pkcore.model import graph
 from pkcore.model.graph import Expr, leaves
+from pkcore.model.parameters import spans
 from pkcore.simulation.prediction import tabulate
 from pkcore.spelling import choices
 from validate.statistics.shrinkage import HIGH_SHRINKAGE
@@ -61,6 +63,12 @@ def default_parameters(model: pkcore.Model) -> list[str]:
     """Of the etas that vary. Clearances come first, as they decide the exposure, and absorption last."""
     names = (parameter_of(model, eta) for eta in np.flatnonzero(model.estimates.omega.diagonal()).tolist())
     return sorted(dict.fromkeys(filter(None, names)), key=importance)
+
+
+def occasion_etas(model: pkcore.Model) -> set[int]:
+    """Those of blocks that share their values."""
+    pairs = pairwise(spans(model.omega))
+    return {eta for (_, first), (block, second) in pairs if block.same for eta in range(first.start, second.stop)}
 
 
 def importance(name: str) -> int:

@@ -11,7 +11,7 @@ from pkcore.errors import ComputationError
 from pkcore.model.endpoints import Continuous, Discrete, TimeToEvent
 from pkcore.model.graph import Expr, select
 from validate.statistics.npde import Decorrelation
-from validate.study.adaptation import Adaptation, adaptations, truncation
+from validate.study.adaptation import ADAPTED_DOSES, Adaptation, adaptations, truncation
 from validate.study.analytes import Analyte
 from validate.study.censoring import as_recorded
 from validate.study.data_sets import DataSets
@@ -118,7 +118,8 @@ class Simulations:
         observed = natural(censoring.at_limits(observations.censoring.infinite(observations.column("DV"))[rows]))
         errors = np.divide(observed, predicted, out=np.ones(len(observed)), where=predicted > 0)
         found = list(adaptations(observations.data, rows, errors))
-        if not censoring.censored.any():
+        # Doses that aim at a target leave few low values, as a limit would.
+        if not (censoring.censored.any() or any(each.cause == ADAPTED_DOSES for each in found)):
             found[:0] = truncation(observations.subject, rows, observed, lambda: natural(self.dv(replicates)[rows]))
         return found
 

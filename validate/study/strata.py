@@ -1,13 +1,13 @@
 """Divides the observations of a data set into the strata that a suite defines."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise, product
 
 import numpy as np
 
 import pkcore
 from pkcore.arrays import Floats, Mask
-from validate.study.conditions import observed_values
+from validate.study.conditions import categories, observed_values
 from validate.suite.schema import StrataSettings
 from validate.suite.source import Source
 
@@ -16,7 +16,10 @@ MOST_VALUES = 20  # a column with more distinct values than this needs breaks
 Strata = dict[str, Mask]  # by label; over the observations
 
 
-def divide(name: str, settings: StrataSettings, data: pkcore.Dataset, source: Source) -> Strata:
+def divide(
+    name: str, settings: StrataSettings, data: pkcore.Dataset, source: Source, labels: Mapping[str, str]
+) -> Strata:
+    """`labels` are those of the column's categories."""
     strata: Strata
     if settings.column is None:
         strata = {
@@ -24,12 +27,19 @@ def divide(name: str, settings: StrataSettings, data: pkcore.Dataset, source: So
             for label, condition in (settings.groups or {}).items()
         }
     else:
-        values = observed_values(settings.column, data, source, "strata", name, "column")
+        if (other := data.others.get(settings.column.upper())) is not None:
+            values = other[data.observed]
+        else:
+            values = observed_values(settings.column, data, source, "strata", name, "column")
+        if settings.breaks and values.dtype == object:
+            raise source.error(
+                f"{settings.column} is text, so it takes no breaks. Remove them.", "strata", name, "breaks"
+            )
         if settings.breaks:
             strata = dict(_intervals(values, settings.breaks))
             strata = dict(zip(settings.labels or strata, strata.values(), strict=True))
         elif len(distinct := np.unique(values)) <= MOST_VALUES:
-            strata = {f"{value:.15g}": values == value for value in distinct}
+            strata = categories(values, labels)
         else:
             cause = f"{settings.column} has {len(distinct)} distinct values in {data.source}. Give breaks."
             raise source.error(cause, "strata", name, "column")

@@ -44,6 +44,7 @@ def _defined_as(what: str) -> Callable[[str, ValidationInfo], str]:
 
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
 Text = Annotated[str, Field(pattern=r"\S")]
 ModelName = Annotated[str, AfterValidator(_defined_as("model"))]
 DataName = Annotated[str, AfterValidator(_defined_as("data set"))]
@@ -53,6 +54,15 @@ Distinct = AfterValidator(_distinct)
 Crossing = Annotated[list[StrataName], Field(min_length=1), OneOrMore, Distinct]
 
 
+class ParameterSettings(Settings):
+    """What the report should say of a parameter, in place of what the model shows."""
+
+    scale: Literal["identity", "log", "log10", "logit"] | None = None  # on which the theta is estimated
+    description: Text | None = None
+    unit: Text | None = None
+    group: Literal["structural", "covariate", "between subjects", "between occasions", "residual"] | None = None
+
+
 class ModelSettings(Settings):
     file: Text
     problem: Annotated[int, Field(ge=1)] | None = None  # of a control stream that has several
@@ -60,6 +70,8 @@ class ModelSettings(Settings):
     data: Text | None = None
     method: Literal["fo", "foce", "focei", "laplace", "exact"] | None = None
     log_scale: bool | None = None
+    parameters: dict[Text, ParameterSettings] = {}
+    psn_bootstrap: Text | None = None  # its results, or their folder
 
 
 class DataSettings(Settings):
@@ -129,6 +141,18 @@ class StrataSettings(Settings):
         return self
 
 
+class RegimenSettings(Settings):
+    """What is left out is typical of the data."""
+
+    dose: Positive | None = None
+    per: Text | None = None  # a column, such as weight, that the dose is multiplied by
+    every: Positive | None = None
+    doses: Annotated[int, Field(ge=1, le=1000)] | None = None  # without this, `every` means steady state
+    duration: Annotated[Number, Field(ge=0)] | None = None  # of an infusion
+    compartment: Annotated[int, Field(ge=1)] | None = None
+    until: Positive | None = None  # the time of the trough after a single dose
+
+
 class Limit(Settings):
     """The values that are acceptable, both ends included."""
 
@@ -185,13 +209,31 @@ class ContextSettings(Settings):
     limitations: Annotated[list[Text], OneOrMore] = []
 
 
+class RunRecordSettings(Settings):
+    runs: Annotated[list[Text], Field(min_length=1), OneOrMore, Distinct]  # control streams, or their folders
+    parents: dict[Text, Text] = {}  # by the names of the runs
+    descriptions: dict[Text, Text] = {}
+
+
+class ReportSettings(Settings):
+    """Each text is Markdown, or the path of a .md file."""
+
+    introduction: Text | None = None
+    discussion: Text | None = None
+    conclusion: Text | None = None
+    template: Text | None = None  # a Word file
+
+
 class SuiteSettings(Settings):
     format_version: Literal[1] = 1
     title: Text | None = None
     seed: Annotated[int, Field(ge=0)] = 1
     warnings_fail: bool = False
     context: ContextSettings = ContextSettings()
+    report: ReportSettings = ReportSettings()
+    run_record: RunRecordSettings | None = None
     units: dict[Text, Text] = {}  # of data columns and parameters, for the report
+    labels: dict[Text, dict[Text, Text]] = {}  # of a column's categories, by their values
     models: Annotated[dict[Text, ModelSettings], Field(min_length=1)]
     data: dict[Text, DataSettings] = {}
     analytes: dict[Text, AnalyteSettings] = {}

@@ -11,6 +11,10 @@ _NUMBERING = re.compile(
     r"|\[[PAFE]\]",  # PDx-Pop's marks for the kind of variance
     re.IGNORECASE,
 )
+_MEASURE = r"(?:1|[mdµun]?l|[kmµunp]?g|mcg|[mµunp]?mol|[mµun]M|h|hrs?|hours?|min|s|d|days?|weeks?|years?|m2|I?U)"
+_UNIT = re.compile(
+    rf"[(\[]\s*((?:/\s*)?{_MEASURE}(?:\^?-1)?(?:\s*[/*·]\s*[\d.]*\s*{_MEASURE})*)\s*[)\]]", re.IGNORECASE
+)
 _ASIDE = re.compile(r"\s[(\[=-]|[,:]|\s\s")
 
 
@@ -22,6 +26,11 @@ def names_in(comment: str, count: int) -> list[str]:
     if len(words) == count and all(word.isidentifier() for word in words):
         return words
     return [""] * count
+
+
+def unit_in(comment: str) -> str:
+    """One in brackets, such as (L/h)."""
+    return next((found for found in _UNIT.findall(comment) if found != "1"), "")
 
 
 def _name(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pkcore.arrays import Floats
 from pkcore.errors import InputError
-from pkcore.formats.nonmem.names import unique
+from pkcore.formats.nonmem.names import unique, unit_in
 from pkcore.formats.nonmem.records import ControlRecord, Stream, number, unsupported, whole
 from pkcore.formats.nonmem.values import Entry, Listing, commented_names, read_listing
 from pkcore.formats.validity import mended, unkept_zero
@@ -49,7 +49,9 @@ def read_thetas(records: Iterable[ControlRecord]) -> tuple[tuple[Theta, ...], di
             raise InputError("FIX comes before any value. Put it after the value that it fixes.", line=record.line)
         own = _labels(listing, [entry.label for entry in listing.entries], record.line)
         comments = commented_names(record, [entry.line for entry in listing.entries])
-        thetas += [_theta(e, label or name) for e, label, name in zip(listing.entries, own, comments, strict=True)]
+        for entry, label, name in zip(listing.entries, own, comments, strict=True):
+            is_alone = sum(other.line == entry.line for other in listing.entries) == 1
+            thetas.append(replace(_theta(entry, label or name), unit=unit_in(record.comments[entry.line]) * is_alone))
         labels += own
         _check_count(labels, record)
     names = unique([theta.name for theta in thetas], "THETA")

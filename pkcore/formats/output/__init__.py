@@ -1,6 +1,8 @@
 """The files that a NONMEM run leaves: its .ext, listing, .phi and tables."""
 
+import glob
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,7 +27,16 @@ def read_output(path: Path, model: Model | None = None) -> Output:
     raise InputError("There are no final estimates here. Give a NONMEM .ext or .lst file, or JSON.", path)
 
 
-def outputs_beside(path: Path, model: Model) -> list[Output]:
+def outputs_of(stream: Path) -> Iterator[Path]:
+    """Beside a control stream, in bbr's folder of its name, or in the last that PsN named after it. The best first."""
+    places = [folder / (stream.stem + end) for end in SUFFIXES for folder in (stream.parent, stream.with_suffix(""))]
+    runs = [run for name in (stream.name, stream.stem) for run in stream.parent.glob(f"{glob.escape(name)}.dir[0-9]*")]
+    for run in sorted(runs, key=lambda run: (len(run.suffix), run.suffix))[-1:]:
+        places += [run / "NM_run1" / f"psn{end}" for end in SUFFIXES]
+    return filter(Path.is_file, places)
+
+
+def outputs_beside(path: Path, model: Model | None) -> list[Output]:
     """This file, and each .ext and listing of the same name that tells how the model's run ended."""
     outputs = []
     for each in dict.fromkeys([path, *map(path.with_suffix, SUFFIXES)]):
@@ -35,7 +46,7 @@ def outputs_beside(path: Path, model: Model) -> list[Output]:
     return outputs
 
 
-def failure_of(output: Output, model: Model) -> str | None:
+def failure_of(output: Output, model: Model | None) -> str | None:
     """Why the search did not succeed. An old .ext does not say, and a listing says it best, so all are asked."""
     others = [other for other in outputs_beside(output.path, model) if _may_be_one_run(output, other)]
     others.sort(key=lambda other: isinstance(other, Ext))

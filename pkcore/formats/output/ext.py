@@ -13,6 +13,7 @@ from pkcore.model.definition import Model
 from pkcore.model.parameters import Estimates
 
 FINAL_ROW, _FIXED_ROW, _STATUS_ROW = "-1000000000", "-1000000006", "-1000000007"
+_ERROR_ROW, _CONDITION_ROW = "-1000000001", "-1000000003"
 # A classical method gives 0 or the number of its error. The others give 2 if convergence was not tested.
 _SUCCESSES = (0, 2)
 
@@ -38,6 +39,16 @@ class Ext:
     def objective(self) -> Printed | None:
         row = self._row(self._last, FINAL_ROW)
         return next((Printed.of([field], self.path) for label, field in row.items() if label.endswith("OBJ")), None)
+
+    @property
+    def standard_errors(self) -> Estimates | None:
+        row = self._row(self._last, _ERROR_ROW)
+        return values_of(self._parameters(row)) if row else None
+
+    @property
+    def condition_number(self) -> float | None:
+        fields = [*self._row(self._last, _CONDITION_ROW).values()][1:2]
+        return float(Printed.of(fields, self.path).values[0]) if fields else None
 
     @property
     def fixed(self) -> Estimates | None:

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from pkcore.errors import InputError
-from pkcore.formats.output.printed import KINDS, Printed, PrintedEstimates, symmetric
+from pkcore.formats.output.printed import KINDS, Printed, PrintedEstimates, symmetric, values_of
 from pkcore.formats.output.steps import Step, last_search, own_steps
 from pkcore.model.definition import Model
-from pkcore.model.parameters import repeated
+from pkcore.model.parameters import Estimates, repeated
 
 _NEAR = 0.01  # relative: what a value may move after the last iteration that is printed
 _FINAL = "FINAL PARAMETER ESTIMATE"
@@ -35,15 +35,30 @@ class Listing:
         """The final table has three digits by default, and the last iteration five."""
         if _FINAL not in self._last:
             raise InputError("The last estimation step has no final estimates. Check that the run finished.", self.path)
-        after = self._last.partition(_FINAL)[2]
+        printed, finer = self._table(self._last.partition(_FINAL)[2]), self._finer(self._model) if self._model else None
+        return _refined(printed, finer) if finer else printed
+
+    @property
+    def standard_errors(self) -> Estimates | None:
+        """Dots stand for those of fixed parameters."""
+        after = self._last.partition("STANDARD ERROR OF ESTIMATE")[2]
+        return values_of(self._table(re.sub(r"\.{9,}", "NaN", after))) if after else None
+
+    @property
+    def condition_number(self) -> float | None:
+        after = self._last.partition("EIGENVALUES OF COR MATRIX OF ESTIMATE")[2]
+        table = re.match(r"[*\s]*([-+.E\d\s]*)", after)
+        values = self._numbers(table[1] if table else "").values
+        return float(values.max() / values.min()) if len(values) and values.min() > 0 else None
+
+    def _table(self, after: str) -> PrintedEstimates:
         table = re.split(r"^ ?\*{20}", re.split("- VECTOR|(?=OMEGA - COV)", after, maxsplit=1)[-1], flags=re.M)[0]
         sections = re.split(r"^ *((?:OMEGA|SIGMA) - CO\w+) MATRIX.*$", table, flags=re.M)
         bodies = dict(zip(["THETA", *sections[1::2]], sections[::2], strict=True))
         printed = {"theta": self._numbers(bodies["THETA"])}
         for kind in "omega", "sigma":
             printed[kind] = symmetric(self._numbers(bodies.get(f"{kind.upper()} - COV", "")), self.path)
-        finer = self._finer(self._model) if self._model else None
-        return _refined(printed, finer) if finer else printed
+        return printed
 
     @property
     def objective(self) -> Printed | None:

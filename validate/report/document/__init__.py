@@ -1,4 +1,4 @@
-"""The report as a list of blocks. Everything is worded here, once, and the HTML and the PDF only set it."""
+"""The report as a list of blocks. Everything is worded here, once, and each format only sets it."""
 
 from validate.report.document.blocks import Document
 from validate.report.document.outline import compose

@@ -6,9 +6,12 @@ from validate.report.document.blocks import Block, Picture
 
 _MEANINGS = {
     "AIC": "Akaike information criterion",
+    "AUC": "area under the concentration-time curve",
+    "BCa": "bias-corrected and accelerated",
     "BIC": "Bayesian information criterion",
     "BLQ": "below the limit of quantification",
     "CI": "confidence interval",
+    "CV": "coefficient of variation",
     "CWRES": "conditional weighted residual",
     "dOFV": "difference in the objective function value",
     "DV": "dependent variable: the observation as recorded",

@@ -28,6 +28,19 @@ class Paragraph:
     kind: str = "paragraph"
 
 
+type Span = tuple[Literal["", "sub", "sup", "strong", "em", "code", "reference"], str]  # a reference holds an anchor
+
+
+@dataclass(frozen=True)
+class Prose:
+    """A paragraph with emphasis or cross-references."""
+
+    spans: list[Span]
+    depth: int = 0  # of a list or a quotation that it is in
+    marker: str = ""  # of the list item that it begins
+    kind: str = "prose"
+
+
 @dataclass(frozen=True)
 class Items:
     texts: list[str]
@@ -46,9 +59,10 @@ class GridCell:
     text: str = ""
     detail: str = ""  # smaller, on a line of its own
     verdict: Verdict | None = None  # before the text
-    style: Literal["plain", "code", "missed"] = "plain"
+    style: Literal["plain", "code", "missed", "group"] = "plain"
     link: str = ""  # the anchor of a heading
-    height: int = 1  # in rows; 0 for a cell that one above covers
+    height: int = 1  # in rows; 0 for a cell that another covers
+    width: int = 1  # in columns
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,7 @@ class Grid:
     caption: str
     columns: list[Column]
     rows: list[list[GridCell]]
+    anchor: str = ""
     number: str = ""
     kind: str = "grid"
 
@@ -72,11 +87,9 @@ class Picture:
     caption: str
     file: str
     svg: str
+    anchor: str = ""
     number: str = ""
     kind: str = "picture"
-
-
-type Span = tuple[Literal["", "sub", "sup"], str]
 
 
 @dataclass(frozen=True)
@@ -107,7 +120,7 @@ class Signatures:
     kind: str = "signatures"
 
 
-type Block = Heading | Paragraph | Items | Facts | Grid | Picture | Equations | Verbatim | Signatures
+type Block = Heading | Paragraph | Prose | Items | Facts | Grid | Picture | Equations | Verbatim | Signatures
 
 
 @dataclass(frozen=True)
@@ -119,6 +132,7 @@ class Document:
     verdict: Verdict
     summary: list[Block] = field(default_factory=list)  # the first page
     body: list[Block] = field(default_factory=list)  # after the contents
+    numbers: dict[str, str] = field(default_factory=dict)  # what a reference to each anchor reads
 
     @property
     def pictures(self) -> list[Picture]:
@@ -130,20 +144,25 @@ def notes(texts: Iterable[str]) -> list[Block]:
 
 
 def numbered(blocks: Iterable[Block]) -> Iterator[Block]:
+    """A table without a caption, as in the user's text, gets no number."""
     counts: Counter[str] = Counter()
-    path: list[int] = []
+    path, prefix = list[int](), ""
     for block in blocks:
-        counts[kind := "appendix" if isinstance(block, Heading) and block.appendix else block.kind] += 1
         match block:
-            case Heading(appendix=True):
-                yield replace(block, number=f"A{counts[kind]}", anchor=f"appendix-{counts[kind]}")
             case Heading(level=level):
+                if block.appendix and not prefix:
+                    path, prefix = [], "A"
                 path = [*path[: level - 1], (path[level - 1] if len(path) >= level else 0) + 1]
-                label = ".".join(map(str, path))
+                label = prefix + ".".join(map(str, path))
                 yield replace(block, number=label, anchor=block.anchor or f"section-{label.replace('.', '-')}")
-            case Grid():
-                yield replace(block, number=f"Table {counts[kind]}")
-            case Picture():
-                yield replace(block, number=f"Figure {counts[kind]}")
+            case Grid() | Picture() if block.caption:
+                counts[word := "Table" if isinstance(block, Grid) else "Figure"] += 1
+                yield replace(
+                    block, number=f"{word} {counts[word]}", anchor=block.anchor or f"{word.lower()}-{counts[word]}"
+                )
             case _:
                 yield block
+
+
+def numbers_of(blocks: Iterable[Block]) -> dict[str, str]:
+    return {each.anchor: each.number for each in blocks if isinstance(each, Heading | Grid | Picture) and each.number}

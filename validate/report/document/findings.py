@@ -1,13 +1,15 @@
-"""The section on each check: its verdicts, metrics, tables and figures."""
+"""What each check found: in brief for the body, and in full for an appendix."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from validate.report.document.blocks import Block, Column, Grid, GridCell, Heading, Paragraph
-from validate.report.document.exhibits import Exhibits, batches
+from validate.report import phrases
+from validate.report.document.blocks import Block, Column, Grid, GridCell, Heading, Paragraph, Picture, Prose, Span
+from validate.report.document.exhibits import Exhibits, batches, divided
 from validate.report.document.topics import Topic
-from validate.results.record import WHOLE, Outcome, Section, Verdict, worst
+from validate.results.record import WHOLE, Criterion, Outcome, Section, Verdict, worst
 from validate.wording import number
 
 _MOST_OUTCOMES = 5  # side by side in a table
@@ -16,22 +18,91 @@ _MOST_METRICS = 20  # a check with more prints those that have a limit or an exp
 
 def findings(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
     yield Heading(topic.title, 2, topic.anchor, worst(outcome.verdict for outcome in topic.outcomes))
-    yield Paragraph(topic.check.question)
+    shown = [
+        list(exhibits.tables(divided(section.tables)[0], topic.place(section)))
+        + list(exhibits.figures(divided(section.figures)[0], topic.place(section)))
+        for section in topic.sections
+    ]
+    shown = [
+        [
+            replace(each, anchor=f"{topic.anchor}-{k}-{n}") if isinstance(each, Grid | Picture) else each
+            for n, each in enumerate(own)
+        ]
+        for k, own in enumerate(shown)
+    ]
+    for k, (section, own) in enumerate(zip(topic.sections, shown, strict=True)):
+        place, outcomes = topic.place(section), topic.of(section)
+        lead = "" if k else f"{topic.check.question} "
+        result = "".join(f"{f'For {place}, the' if place else 'The'} {text}. " for text in headline(section, outcomes))
+        anchors = [each.anchor for each in own if isinstance(each, Grid | Picture)]
+        yield Prose([("", lead + result), *_references([*anchors, f"{topic.anchor}-details"])])
+        yield from _remarks(
+            section,
+            [each for each in outcomes if each.verdict != Verdict.SKIPPED],
+            lambda outcome: [outcome.message],
+            graded=True,
+        )
+        yield from own
+
+
+def details(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
+    yield Heading(topic.title, 2, f"{topic.anchor}-details", worst(outcome.verdict for outcome in topic.outcomes))
     for section in topic.sections:
-        outcomes = topic.of(section)
-        place = ""
-        if len(topic.sections) > 1:
-            several_models = any(other.model != section.model for other in topic.sections)
-            place = f"model {section.model} on " * several_models + f"{section.data} data"
+        outcomes, place = topic.of(section), topic.place(section)
+        if place:
             yield Heading(f"Model {section.model}, {section.data} data", 3, verdict=worst(o.verdict for o in outcomes))
-        yield from _remarks(outcomes, lambda outcome: [outcome.message], graded=True)
         yield from _metrics(section, outcomes)
-        yield from _remarks(outcomes, lambda outcome: outcome.notes, graded=False)
-        yield from exhibits.tables(section.tables, place)
-        yield from exhibits.figures(section.figures, place)
+        yield from _remarks(
+            section, outcomes, lambda o: [o.message * (o.verdict == Verdict.SKIPPED), *o.notes], graded=False
+        )
+        yield from exhibits.tables(divided(section.tables)[1], place)
+        yield from exhibits.figures(divided(section.figures)[1], place)
 
 
-def _remarks(outcomes: list[Outcome], of: Callable[[Outcome], list[str]], graded: bool) -> Iterator[Paragraph]:
+def _references(anchors: list[str]) -> Iterator[Span]:
+    """The last is that of the details."""
+    for k, anchor in enumerate(anchors):
+        yield (
+            "",
+            ("See " if not k else ", " if anchor != anchors[-1] else " and ") + "appendix " * (anchor == anchors[-1]),
+        )
+        yield "reference", anchor
+    yield "", "."
+
+
+def headline(section: Section, outcomes: list[Outcome]) -> Iterator[str]:
+    """As in "The ..."."""
+    if found := decisive(section, outcomes):
+        outcome, criterion = found
+        value, limit = phrases.against_limit(outcome, criterion, section)
+        is_named = len({each.analyte for each in outcomes}) > 1
+        where = ", ".join(filter(None, [outcome.analyte if is_named else None, outcome.stratum]))
+        if criterion not in outcome.breached:
+            label = section.metrics[criterion.metric].label
+            yield f"{label} is {value}{f' for {where}' * bool(where)} (limit: {limit})"
+
+
+def decisive(section: Section, outcomes: list[Outcome]) -> tuple[Outcome, Criterion] | None:
+    """A limit that is missed; or else the first limit, where the whole data come nearest to missing it."""
+    verdict = worst(outcome.verdict for outcome in outcomes)
+    for outcome in (each for each in outcomes if each.verdict == verdict and each.breached):
+        return outcome, min(outcome.breached, key=lambda criterion: criterion.level)
+    for criterion in section.criteria:
+        if known := [each for each in outcomes if criterion.metric in each.metrics]:
+            return min(known, key=lambda each: (bool(each.stratum), _margin(each, criterion))), criterion
+    return None
+
+
+def _margin(outcome: Outcome, criterion: Criterion) -> float:
+    value = outcome.metrics[criterion.metric]
+    return min(
+        math.inf if end is None else side * (value - end) for side, end in ((1, criterion.min), (-1, criterion.max))
+    )
+
+
+def _remarks(
+    section: Section, outcomes: list[Outcome], of: Callable[[Outcome], list[str]], graded: bool
+) -> Iterator[Paragraph]:
     """What several outcomes have in common is said once, and what one has to say is said together."""
     sayers: dict[tuple[str, Verdict | None], list[Outcome]] = {}
     for outcome in outcomes:
@@ -41,7 +112,7 @@ def _remarks(outcomes: list[Outcome], of: Callable[[Outcome], list[str]], graded
     for (text, verdict), some in sayers.items():
         texts.setdefault(("" if len(some) == len(outcomes) else f"{_which(some, outcomes)}:", verdict), []).append(text)
     for (lead, verdict), together in texts.items():
-        yield Paragraph(" ".join(together), lead, "note" if graded else "aside", verdict)
+        yield Paragraph(phrases.readable(" ".join(together), section), lead, "note" if graded else "aside", verdict)
 
 
 def _which(some: list[Outcome], outcomes: list[Outcome]) -> str:
@@ -78,7 +149,7 @@ def _metric_grid(section: Section, outcomes: Sequence[Outcome], titles: list[str
         [GridCell("verdict"), *(GridCell(verdict=outcome.verdict) for outcome in outcomes)],
         [GridCell("subjects; observations"), *(GridCell(f"{o.n_subjects}; {o.n_observations}") for o in outcomes)],
         *(
-            [GridCell(f"{metric.label} ({name})"), *(_metric(outcome, name, metric.unit) for outcome in outcomes)]
+            [GridCell(metric.label), *(_metric(outcome, name, metric.unit) for outcome in outcomes)]
             for name in names
             for metric in [section.metrics[name]]
         ),

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from validate.results.record import ModelSummary, Outcome, Results, Verdict
+from validate.report.document.topics import topics_of
+from validate.results.record import ModelSummary, Results, Verdict
 from validate.statistics.shrinkage import HIGH_SHRINKAGE
 from validate.suite.schema import INTERNAL
 from validate.wording import count, listed, number
@@ -14,12 +15,12 @@ def limitations(results: Results) -> Iterator[str]:
         names = listed(list(dict.fromkeys(item.name for item in results.not_run)))
         yield f"This run left out {count(len(results.not_run), 'result')}, of: {names}."
     yield from (reservation.text for reservation in results.reservations)
-    yield from _by_verdict(results.checks)
+    yield from _by_verdict(results)
     for model in results.models:
         yield from _of_model(model, results)
-    if defaults := [section.name for section in results.sections if any(c.default for c in section.criteria)]:
+    if defaults := [section.key for section in results.sections if any(c.default for c in section.criteria)]:
         own = any(not criterion.default for section in results.sections for criterion in section.criteria)
-        limits = f"The limits of {_checks(defaults)}" if own else "All the limits"
+        limits = f"The limits of {_checks(defaults, results)}" if own else "All the limits"
         yield f"{limits} are defaults, and were not set for this context of use."
     if any(outcome.expected for outcome in results.checks):
         yield (
@@ -29,14 +30,14 @@ def limitations(results: Results) -> Iterator[str]:
     yield "The results apply to the doses, times and covariates of these data. A pass does not prove a model true."
 
 
-def _by_verdict(outcomes: list[Outcome]) -> Iterator[str]:
+def _by_verdict(results: Results) -> Iterator[str]:
     for verdict, what in (
         (Verdict.ERROR, "could not be computed"),
         (Verdict.WAIVED, "failed under a waiver"),
         (Verdict.SKIPPED, "had too few subjects to be judged"),
     ):
-        if names := [outcome.name for outcome in outcomes if outcome.verdict == verdict]:
-            yield f"{count(len(names), 'result')} of {_checks(names)} {what}."
+        if names := [outcome.key for outcome in results.checks if outcome.verdict == verdict]:
+            yield f"{count(len(names), 'result')} of {_checks(names, results)} {what}."
 
 
 def _of_model(model: ModelSummary, results: Results) -> Iterator[str]:
@@ -55,6 +56,7 @@ def _of_model(model: ModelSummary, results: Results) -> Iterator[str]:
                 )
 
 
-def _checks(names: Iterable[str]) -> str:
-    distinct = [f'"{name}"' for name in dict.fromkeys(names)]
+def _checks(keys: Iterable[tuple[str, str, str]], results: Results) -> str:
+    titles = {section.key: topic.title for topic in topics_of(results) for section in topic.sections}
+    distinct = list(dict.fromkeys(f'"{titles.get(key, key[0])}"' for key in keys))
     return f"the check{'s' * (len(distinct) > 1)} {listed(distinct)}"

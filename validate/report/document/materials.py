@@ -15,7 +15,7 @@ from validate.report.document.blocks import (
     Span,
     notes,
 )
-from validate.report.document.exhibits import Exhibits
+from validate.report.document.exhibits import Exhibits, divided
 from validate.results.record import DataSummary, Equation, ModelSummary, Results
 from validate.wording import count, listed
 
@@ -64,7 +64,7 @@ def data_sets(results: Results, exhibits: Exhibits) -> Iterator[Block]:
 
 
 def _data_set(data: DataSummary, exhibits: Exhibits) -> Iterator[Block]:
-    if removed := [f"{count(n, 'record')} by {name}" for name, n in data.exclusions.items()]:
+    if removed := [f"{count(n, 'record')} by {name}" for name, n in data.exclusions.items() if n]:
         yield Paragraph(f"The model's filters excluded {listed(removed)}.")
     yield from notes(data.notes)
     yield from exhibits.tables(data.tables)
@@ -72,7 +72,6 @@ def _data_set(data: DataSummary, exhibits: Exhibits) -> Iterator[Block]:
 
 
 def model(summary: ModelSummary, exhibits: Exhibits) -> Iterator[Block]:
-    yield Paragraph(summary.title, style="aside")
     yield Paragraph(" ".join(_origin(summary)))
     yield from notes(summary.notes)
     yield from exhibits.figures(summary.figures)
@@ -82,12 +81,22 @@ def model(summary: ModelSummary, exhibits: Exhibits) -> Iterator[Block]:
             carried = any("previous(" in branch.formula for e in equations for branch in e.branches)
             yield Paragraph(text + (_KINDS if likelihood else "") + (_PREVIOUS if carried else ""), lead)
             yield Equations([line for equation in equations for line in _lines(equation)])
-    yield from exhibits.tables(summary.tables)
+    yield from exhibits.tables([each for each in summary.tables if each.key or each.name == "parameters"])
+
+
+def diagnostics(models: list[ModelSummary], exhibits: Exhibits, key: bool) -> Iterator[Block]:
+    for summary in models:
+        place = f"model {summary.name}" * (len(models) > 1)
+        yield from exhibits.tables(
+            [each for each in summary.tables if not (key or each.key or each.name == "parameters")], place
+        )
+        yield from exhibits.figures(divided(summary.diagnostics)[not key], place)
 
 
 def _origin(summary: ModelSummary) -> Iterator[str]:
     estimates = f", and its estimates from {summary.estimates_file}" if summary.estimates_file else ""
-    yield f"The model was read from {summary.file}{estimates}."
+    title = f', "{summary.title.strip()}",' * bool(summary.title.strip())
+    yield f"The model{title} was read from {summary.file}{estimates}."
     if summary.method:
         yield f"Its likelihood is computed by {summary.method}."
     if summary.message:

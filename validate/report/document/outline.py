@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from validate.report import phrases
-from validate.report.document import materials, plan
+from validate.report.document import layouts, materials, plan
 from validate.report.document.abbreviations import abbreviations
 from validate.report.document.blocks import (
     Block,
@@ -18,12 +18,14 @@ from validate.report.document.blocks import (
     Signatures,
     Verbatim,
     numbered,
+    numbers_of,
 )
 from validate.report.document.exhibits import Exhibits
-from validate.report.document.findings import findings
+from validate.report.document.findings import details, findings
 from validate.report.document.limitations import limitations
+from validate.report.document.markdown import from_markdown
 from validate.report.document.summary import summary
-from validate.report.document.topics import Topic, topics_of
+from validate.report.document.topics import Topic, gated, topics_of
 from validate.results.record import Context, Provenance, Results
 from validate.wording import listed, number
 
@@ -40,7 +42,9 @@ _CONTEXT = {
 def compose(results: Results) -> Document:
     topics, provenance = topics_of(results), results.provenance
     first = list(summary(results, topics))
-    blocks = list(numbered([*first, *_body(results, topics), *_appendices(results)]))
+    exhibits = Exhibits(results)
+    blocks = [*first, *_body(results, topics, exhibits), *_further_results(results, topics, exhibits)]
+    blocks = list(numbered([*blocks, *_sources(blocks, topics), *_appendices(results)]))
     footer = f"pkvalid {provenance.versions.get('pkvalid', '')}, {provenance.started}"
     if provenance.inputs:
         footer += f", suite {provenance.inputs[0].sha256[:12]}"
@@ -52,31 +56,56 @@ def compose(results: Results) -> Document:
         verdict=results.verdict,
         summary=blocks[: len(first)],
         body=blocks[len(first) :],
+        numbers=numbers_of(blocks),
     )
 
 
-def _body(results: Results, topics: list[Topic]) -> Iterator[Block]:
-    exhibits = Exhibits(results)
-    references = list(dict.fromkeys(source for topic in topics for source in topic.check.references))
-    yield Heading("Question and context of use")
+def _body(results: Results, topics: list[Topic], exhibits: Exhibits) -> Iterator[Block]:
+    yield Heading("Introduction")
     yield from _context(results.context)
+    yield from from_markdown(results.narrative.introduction)
     yield Heading("Data")
     yield from materials.data_sets(results, exhibits)
-    yield Heading("Models" if len(results.models) > 1 else f"Model {results.models[0].name}")
-    for model in results.models:
-        if len(results.models) > 1:
-            yield Heading(f"Model {model.name}", 2)
+    if results.run_record:
+        yield Heading("Run record")
+        yield layouts.run_record(results.run_record, results.run_record.caption)
+    for model in gated(results):
+        yield Heading(f"Model {model.name}")
         yield from materials.model(model, exhibits)
-    yield from (evaluation := list(_evaluation(topics, references, exhibits)) if topics else [])
+    if figures := list(materials.diagnostics(gated(results), exhibits, key=True)):
+        yield from (Heading("Random effects and covariates"), *figures)
+    if topics:
+        yield Heading("Results")
+        yield from (block for topic in topics for block in findings(topic, exhibits))
+    if results.narrative.discussion:
+        yield from (Heading("Discussion"), *from_markdown(results.narrative.discussion))
     yield Heading("Limitations")
     yield Items(list(limitations(results)))
     yield from _conclusion(results)
-    if references:
-        yield Heading("References")
-        yield Items(references, numbered=True)
-    if used := abbreviations(evaluation):
-        yield Heading("Abbreviations")
-        yield Facts(used)
+
+
+def _further_results(results: Results, topics: list[Topic], exhibits: Exhibits) -> Iterator[Block]:
+    if topics:
+        yield from (Heading("Methods", appendix=True), *plan.methods(topics, _references(topics)))
+        yield from (Heading("Criteria and results", appendix=True), *plan.criteria(topics))
+        yield Heading("Each check in full", appendix=True)
+        yield from (block for topic in topics for block in details(topic, exhibits))
+    if further := list(materials.diagnostics(gated(results), exhibits, key=False)):
+        yield from (Heading("Further diagnostics", appendix=True), *further)
+    for model in (model for model in results.models if model not in gated(results)):
+        yield Heading(f"Model {model.name}, which was only compared", appendix=True)
+        yield from (*materials.model(model, exhibits), *materials.diagnostics([model], exhibits, key=False))
+
+
+def _references(topics: list[Topic]) -> list[str]:
+    return list(dict.fromkeys(source for topic in topics for source in topic.check.references))
+
+
+def _sources(blocks: list[Block], topics: list[Topic]) -> Iterator[Block]:
+    if references := _references(topics):
+        yield from (Heading("References", appendix=True), Items(references, numbered=True))
+    if used := abbreviations(blocks):
+        yield from (Heading("Abbreviations", appendix=True), Facts(used))
 
 
 def _context(context: Context) -> Iterator[Block]:
@@ -88,23 +117,14 @@ def _context(context: Context) -> Iterator[Block]:
         yield Paragraph(f"The suite does not state the {listed(missing, last=' or ')}.", style="note")
 
 
-def _evaluation(topics: list[Topic], references: list[str], exhibits: Exhibits) -> Iterator[Block]:
-    yield Heading("Methods")
-    yield from plan.methods(topics, references)
-    yield Heading("Criteria and results")
-    yield from plan.criteria(topics)
-    yield Heading("Results by check")
-    for topic in topics:
-        yield from findings(topic, exhibits)
-
-
 def _conclusion(results: Results) -> Iterator[Block]:
     yield Heading("Conclusion and approval")
     yield Paragraph(phrases.overall(results), verdict=results.verdict)
     if len(verdicts := phrases.by_model(results)) > 1 and not results.not_run:
         yield Facts([(f"Model {name}", text) for name, text in verdicts.items()])
+    yield from from_markdown(results.narrative.conclusion)
     yield Paragraph(
-        "This verdict compares the results with the criteria, and no more. Whether a model suits its context of use "
+        "The verdict compares the results with the criteria, and no more. Whether a model suits its context of use "
         "is for those who sign below to judge."
     )
     yield Signatures(["Author", "Reviewer", "Approver"], ["Name", "Date", "Signature"])

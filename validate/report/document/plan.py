@@ -6,7 +6,7 @@ from validate.report import phrases
 from validate.report.document.blocks import Block, Column, Grid, GridCell, Paragraph
 from validate.report.document.topics import Topic
 from validate.results.record import Criterion, Outcome, Section, Verdict
-from validate.wording import number, sentence
+from validate.wording import listed, number, sentence
 
 _CALIBRATION = (
     "A check that simulates computes its metrics on each simulated data set just as on the observed one. The central "
@@ -27,14 +27,14 @@ def methods(topics: list[Topic], references: list[str]) -> Iterator[Block]:
     yield Paragraph(_VERDICTS, "Verdicts.")
     if any(outcome.expected for topic in topics for outcome in topic.outcomes):
         yield Paragraph(_CALIBRATION, "Calibration.")
-    users: dict[tuple[str, str], list[Section]] = {}
+    users: dict[tuple[str, str], list[Topic]] = {}
     for topic in topics:
-        users.setdefault((topic.check.title, topic.check.method), []).append(topic.check)
+        users.setdefault((topic.check.title, topic.check.method), []).append(topic)
     for (title, method), checks in users.items():
-        cited = ", ".join(str(n) for n, source in enumerate(references, 1) if source in checks[0].references)
+        cited = ", ".join(str(n) for n, source in enumerate(references, 1) if source in checks[0].check.references)
         several = sum(title == other for other, _ in users) > 1
-        lead = f"{title} ({', '.join(check.name for check in checks)})." if several else f"{title}."
-        yield Paragraph(f"{method or checks[0].question}{f' [{cited}]' if cited else ''}", lead)
+        lead = f"{listed([topic.title for topic in checks])}." if several else f"{title}."
+        yield Paragraph(f"{method or checks[0].check.question}{f' [{cited}]' if cited else ''}", lead)
 
 
 def criteria(topics: list[Topic]) -> Iterator[Block]:
@@ -69,10 +69,8 @@ def _applies(criterion: Criterion, topic: Topic) -> bool:
 def _criterion(criterion: Criterion, section: Section, height: int) -> GridCell:
     label = section.metrics[criterion.metric].label
     source = "Default limit" if criterion.default else "The suite's limit"
-    effect = "Fails" if criterion.level == "fail" else "Warns"
-    # A reason such as "The base model is better." must not read as a finding.
-    reason = f": {criterion.reason}" if criterion.reason else "."
-    detail = f"{source} on {criterion.metric}. {effect} if missed{reason}"
+    effect = "fails the check" if criterion.level == "fail" else "gives a warning"
+    detail = f"{source}; a miss {effect}." + (f" Rationale: {criterion.reason}" if criterion.reason else "")
     return GridCell(f"{label[:1].upper()}{label[1:]}: {phrases.limit(criterion, section)}", detail, height=height)
 
 

@@ -3,15 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from validate.report import phrases
 from validate.report.document.blocks import Block, Column, Facts, Grid, GridCell, Paragraph
-from validate.report.document.topics import Topic
+from validate.report.document.findings import decisive
+from validate.report.document.topics import Topic, gated
 from validate.results.record import Outcome, Results, Verdict, worst
 from validate.wording import count, listed
 
 _LINES, _LINE_LENGTH = 54, 105  # of small text that the page holds below its title, and characters in each
-_MOST_QUESTIONS = 12  # beyond this, the table has no room for what each check asks
+_ROW, _DETAIL = 1.3, 0.8  # lines that a row of the table takes
 _MOST_RESERVATIONS = 4
 _MOST_MODELS = 4  # that get a column each
 
@@ -20,17 +22,19 @@ def summary(results: Results, topics: list[Topic]) -> Iterator[Block]:
     yield Paragraph(phrases.overall(results), verdict=results.verdict)
     facts = [("Question", _shortened(results.context.question))] if results.context.question else []
     facts += [("Model risk", _shortened(results.context.model_risk))] if results.context.model_risk else []
-    facts += [("Evaluated", _shortened(_scope(results)))]
+    facts += [("Gated", _shortened(_scope(results)))]
+    if others := [model.name for model in results.models if model not in gated(results)]:
+        facts += [("Only compared", _shortened(f"{listed(others)}. No verdict here is on such a model."))]
     if 1 < len(verdicts := phrases.by_model(results)) <= _MOST_MODELS and not results.not_run:
         facts += [(f"Model {name}", text) for name, text in verdicts.items()]
     facts += [("Endpoint", _shortened(text)) for text in _coverage(results, topics)]
     facts += [("Method", text) for text in dict.fromkeys(t for each in results.sections for t in each.remarks)]
     facts += _reservations(results)
     yield Facts(facts)
-    asked = len(topics) <= _MOST_QUESTIONS
     if topics:
-        yield _verdicts(results, topics, asked)
-    room = _LINES - sum(_lines(text) + 0.5 for _, text in facts) - (2.1 if asked else 1.3) * len(topics) - 5
+        yield (grid := _verdicts(results, topics))
+    rows = (_ROW + _DETAIL * any(cell.detail for cell in row) for row in grid.rows) if topics else ()
+    room = _LINES - sum(_lines(text) + 0.5 for _, text in facts) - sum(rows) - 5
     yield from _findings(results, topics, room)
 
 
@@ -61,22 +65,47 @@ def _scope(results: Results) -> str:
     sets = [
         f"{name} ({count(sizes[name].n_subjects, 'subject')})" for name in dict.fromkeys(d.name for d in results.data)
     ]
-    models = [model.name for model in results.models]
+    models = [model.name for model in gated(results)]
     return f"Model{'s' * (len(models) > 1)} {listed(models)}, on the data set{'s' * (len(sets) > 1)} {listed(sets)}."
 
 
-def _verdicts(results: Results, topics: list[Topic], asked: bool) -> Grid:
+def _verdicts(results: Results, topics: list[Topic]) -> Grid:
     names = list(dict.fromkeys(outcome.model for outcome in results.checks))
-    groups = {name: [name] for name in names} if 1 < len(names) <= _MOST_MODELS else {"Verdict": names}
-    rows = [
-        [
-            GridCell(topic.title, topic.check.question if asked else "", link=topic.anchor),
-            *(_verdict([o for o in topic.outcomes if o.model in models]) for models in groups.values()),
+    caption = (
+        "The worst verdict of each check, the number behind it, and how many data sets, analytes and strata have it."
+    )
+    if 1 < len(names) <= _MOST_MODELS:
+        columns = [Column("Check", wide=True), *map(Column, names)]
+        cells = [
+            [_in_brief(topic, [o for o in topic.outcomes if o.model == name]) for name in names] for topic in topics
         ]
-        for topic in topics
-    ]
-    caption = "The worst verdict of each check, and how many of its data sets, analytes and strata have it."
-    return Grid(caption, [Column("Check", wide=True), *map(Column, groups)], rows)
+    else:
+        columns = [
+            Column("Check"),
+            Column("Measure", wide=True),
+            Column("Value", True),
+            Column("Limit", True),
+            Column("Verdict"),
+        ]
+        cells = [[*map(GridCell, _number(topic, topic.outcomes)), _verdict(topic.outcomes)] for topic in topics]
+    return Grid(
+        caption,
+        columns,
+        [[GridCell(topic.title, link=topic.anchor), *row] for topic, row in zip(topics, cells, strict=True)],
+    )
+
+
+def _number(topic: Topic, outcomes: list[Outcome]) -> tuple[str, str, str]:
+    """What it measures, its value and its limit."""
+    if not (outcomes and (found := decisive(topic.check, outcomes))):
+        return "", "", ""
+    outcome, criterion = found
+    return topic.check.metrics[criterion.metric].label, *phrases.against_limit(outcome, criterion, topic.check)
+
+
+def _in_brief(topic: Topic, outcomes: list[Outcome]) -> GridCell:
+    label, value, _ = _number(topic, outcomes)
+    return replace(_verdict(outcomes), detail=f"{label}: {value}" * bool(label))
 
 
 def _verdict(outcomes: list[Outcome]) -> GridCell:
@@ -90,14 +119,17 @@ def _verdict(outcomes: list[Outcome]) -> GridCell:
 def _findings(results: Results, topics: list[Topic], room: float) -> Iterator[Block]:
     """The worst first, and one of each check before a second of any, for as long as the page has room."""
     found = [outcome for outcome in results.checks if outcome.verdict not in (Verdict.PASS, Verdict.SKIPPED)]
-    titles = {section.key: topic.title for topic in topics for section in topic.sections}
+    checks = {section.key: topic for topic in topics for section in topic.sections}
     turns: Counter[tuple[str, str, Verdict]] = Counter()
     ranked = []
     for outcome in found:
         turns[key := (outcome.name, outcome.model, outcome.verdict)] += 1
         ranked.append((outcome.verdict == Verdict.WARN, turns[key], list(Verdict).index(outcome.verdict), outcome))
     for shown, (*_, outcome) in enumerate(sorted(ranked, key=lambda entry: entry[:3])):
-        lead, text = f"{titles[outcome.key]}: {outcome.place}.", _shortened(outcome.message)
+        lead, text = (
+            f"{checks[outcome.key].title}: {outcome.place}.",
+            _shortened(phrases.readable(outcome.message, checks[outcome.key].check)),
+        )
         room -= _lines(f"{outcome.verdict} {lead} {text}") + 0.6
         if room < 0 and shown:
             yield Paragraph(

@@ -67,7 +67,7 @@ def _plot_height(panels: list[Panel], columns: int) -> float:
     series = max(sum(isinstance(layer, Intervals) for layer in panel.layers) for panel in panels)
     if rows := max(len(row_names(panel.layers)) for panel in panels):
         return min(0.1 + rows * (0.2 if series < 2 else 0.11 * series + 0.06), _TALLEST - 1.6)
-    return {1: 2.0, 2: 1.5, 3: 1.12}.get(columns, 1.0)
+    return {1: 2.2, 2: 1.7, 3: 1.3}.get(columns, 1.1)
 
 
 @dataclass
@@ -94,9 +94,7 @@ def _draw(figure: Figure, units: Mapping[str, str]) -> matplotlib.figure.Figure:
     columns = min(figure.columns, len(figure.panels))
     rows = [figure.panels[start : start + columns] for start in range(0, len(figure.panels), columns)]
     drawn = iter(_marked_axes(canvas, figure.panels))
-    plots = [
-        [_plot(next(drawn), panel, _plot_height(row, columns), WIDTH / columns, units) for panel in row] for row in rows
-    ]
+    plots = [[_plot(next(drawn), panel, _plot_height(row, columns), units, row[0]) for panel in row] for row in rows]
     lefts = [max(row[column].left for row in plots if column < len(row)) for column in range(columns)]
     width = min((WIDTH - sum(lefts)) / columns - _RIGHT, 5.2)
     starts = np.cumsum(np.add(lefts, width + _RIGHT)) - width - _RIGHT
@@ -133,10 +131,12 @@ def _marked_axes(canvas: matplotlib.figure.Figure, panels: list[Panel]) -> list[
     return drawn
 
 
-def _plot(axes: Axes, panel: Panel, height: float, room: float, units: Mapping[str, str]) -> _Plot:
+def _plot(axes: Axes, panel: Panel, height: float, units: Mapping[str, str], first: Panel) -> _Plot:
+    """`first` is the panel that begins the row. Its names serve for the others."""
     if names := row_names(panel.layers) or panel.y.categories:
         axes.set_ylim((-0.5, len(names) - 0.5) if panel.y.categories else (len(names) - 0.5, -0.5))
-        y_ticks = Ticks.named([fitted(name, 0.4 * room, lines=1) for name in names])
+        is_repeated = panel is not first and names == row_names(first.layers)
+        y_ticks = Ticks.named(["" if is_repeated else fitted(name, 0.4 * WIDTH, lines=1) for name in names])
     else:
         y_ticks = ticks.choose(axes.get_ylim(), panel.y.log, height, horizontal=False)
     return _Plot(axes, panel, height, y_ticks, fitted(_label(panel.y, units), height + 0.2))

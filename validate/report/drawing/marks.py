@@ -29,6 +29,10 @@ def draw_layers(axes: Axes, layers: list[marks.Layer]) -> None:
                 _bars(axes, layer)
             case marks.Intervals():
                 _intervals(axes, layer, ranges)
+            case marks.Region():
+                axes.axvspan(layer.low, layer.high, lw=0, alpha=0.2, color=colour(layer), label=layer.label)
+            case marks.Boxes():
+                _boxes(axes, layer)
             case marks.Labels():
                 _labels(axes, layer)
             case marks.Guide():
@@ -71,6 +75,15 @@ def _line(axes: Axes, line: marks.Line) -> None:
 def _bars(axes: Axes, bars: marks.Bars) -> None:
     x, y = np.repeat(bars.edges, 2), np.concatenate([[0], np.repeat(bars.heights, 2), [0]])
     axes.fill_between(x, y, lw=0, alpha=0.5, color=colour(bars), label=bars.label).sticky_edges.y[:] = [0]
+
+
+def _boxes(axes: Axes, boxes: marks.Boxes) -> None:
+    lowest, low, median, high, highest = np.transpose(boxes.percentiles)
+    x, gap = np.arange(len(median))[:, None], np.nan * median
+    across = x + 0.3 * np.array([0, 0, np.nan, 0, 0, np.nan, -1, -1, 1, 1, -1, np.nan])
+    up = np.c_[lowest, low, gap, high, highest, gap, low, high, high, low, low, gap]
+    axes.plot(across.ravel(), up.ravel(), linewidth=0.8, color=colour(boxes))
+    axes.plot((x + np.array([-0.3, 0.3, np.nan])).ravel(), np.repeat(median, 3), linewidth=1.6, color=PALETTE[1])
 
 
 def row_names(layers: list[marks.Layer]) -> list[str]:

@@ -24,13 +24,16 @@
   content
 }
 
-#let caption(it) = text(size: 9pt)[#strong(it.number + ".") #words(it.caption)]
+#let caption(it) = if it.number != "" {
+  text(size: 9pt)[#metadata(none)#label(it.anchor)#strong(it.number + ".") #words(it.caption)]
+}
 
 #let cell(it, numeric) = {
   let body = if numeric { it.text.replace(" ", "\u{a0}").replace("-", "-\u{2060}") } else { words(it.text) }
   if it.verdict != none { box[#badge(it.verdict) #body] }
   else if it.style == "code" { text(font: "DejaVu Sans Mono", size: 6.5pt, it.text) }
   else if it.style == "missed" { text(fill: alarm, weight: "bold", body) }
+  else if it.style == "group" { strong(body) }
   else if it.link != "" { link(label(it.link), body) }
   else { body }
   if it.detail != "" {
@@ -41,13 +44,14 @@
 
 // The width that a column needs, and the width that it would like. Typst's own choice lets words overlap.
 #let column-widths(column, cells) = {
+  let cells = cells.filter(it => it.width == 1)
   let widest(texts) = {
     let longest = texts.dedup().sorted(key: text => -text.len()).chunks(4).at(0, default: ())
     calc.max(0pt, ..longest.map(text => measure(text).width))
   }
   let pieces(texts) = texts.map(text => text.split()).flatten().filter(word => word.len() < 28)
   let texts = cells.map(it => it.text)
-  let rigid = cells.filter(it => it.verdict != none or it.style != "plain").dedup()
+  let rigid = cells.filter(it => it.verdict != none or it.style != "plain").map(it => it + (detail: "")).dedup()
   let least = calc.max(
     ..rigid.map(it => measure(cell(it, column.numeric)).width),
     1.1 * widest(pieces((column.title,))),
@@ -56,7 +60,7 @@
     if column.wide { 36mm } else if (..texts, column.title).any(text => text.len() >= 28) { 18mm } else { 0pt },
   )
   let title = calc.min(measure(strong(column.title)).width, if column.numeric { 19mm } else { 45mm })
-  (least + 1pt, calc.max(least, title, calc.min(widest(texts), if column.wide { 60mm } else { 100mm })) + 1pt)
+  (least + 1pt, calc.max(least, title, calc.min(widest((..texts, ..cells.map(it => it.detail))), if column.wide { 60mm } else { 100mm })) + 1pt)
 }
 
 #let set-table(it, inset) = {
@@ -78,7 +82,10 @@
     table.header(..it.columns.map(column => strong(words(column.title)))),
     ..for row in it.rows {
       for (entry, column) in row.zip(it.columns) {
-        if entry.height > 0 { (table.cell(rowspan: entry.height, cell(entry, column.numeric)),) }
+        if entry.height > 0 { (table.cell(
+          rowspan: entry.height, colspan: entry.width, breakable: false,
+          fill: if entry.style == "group" { rgb("f4f6f8") }, cell(entry, column.numeric),
+        ),) }
       }
     },
   )
@@ -87,12 +94,17 @@
 #let spans(parts) = for (script, part) in parts {
   if script == "sub" { sub(typographic: false, baseline: 0.28em, size: 0.72em, part) }
   else if script == "sup" { super(typographic: false, baseline: -0.5em, size: 0.72em, part) }
-  else { part }
+  else if script == "strong" { strong(words(part)) }
+  else if script == "em" { emph(words(part)) }
+  else if script == "code" { raw(part) }
+  else if script == "reference" { link(label(part), report.numbers.at(part).replace(" ", "\u{a0}")) }
+  else { words(part) }
 }
 
 #let setters = (
   heading: it => {
     let title = [#it.number#h(0.7em)#words(it.text)#if it.verdict != none [ #text(size: 10pt, badge(it.verdict))]]
+    if it.number == "A1" { pagebreak(weak: true) }
     [#heading(level: it.level, title)#label(it.anchor)]
   },
   paragraph: it => {
@@ -102,6 +114,7 @@
       block(spacing: 0.8em, stroke: (left: 1.5pt + rule), inset: (left: 6pt, y: 2pt), text(size: 9.5pt, body))
     } else { block(sticky: it.text.len() < 200, par(body)) }
   },
+  prose: it => pad(left: 1.4em * it.depth, par[#if it.marker != "" { h(-1.4em) + box(width: 1.4em, it.marker) }#spans(it.spans)]),
   items: it => if it.numbered { enum(numbering: "[1]", ..it.texts.map(words)) } else { list(..it.texts.map(words)) },
   facts: it => grid(
     columns: (auto, 1fr), column-gutter: 1em, row-gutter: 0.75em,
@@ -159,7 +172,7 @@
   above: (1.9em, 1.7em, 1.3em).at(it.level - 1), below: 0.9em, sticky: true,
   text(size: (14pt, 12pt, 10.5pt).at(it.level - 1), it.body),
 )
-#show outline.entry.where(level: 1): set block(above: 0.9em)
+#show outline.entry.where(level: 1): set block(above: 0.75em)
 
 #text(fill: grey, report.subtitle)
 #block(above: 0.9em, below: 1em, text(size: 19pt, weight: "bold", words(report.title)))
@@ -167,5 +180,10 @@
 #text(size: 12pt, set-all(report.summary.slice(0, 1)))
 #text(size: 9.5pt, set-all(report.summary.slice(1)))
 #pagebreak()
-#outline(depth: 2, indent: 1.2em)
+#{
+  // Appendices give no subsections, which keeps the contents to a page.
+  let listed = report.body.filter(it => it.kind == "heading" and it.level < if it.number.starts-with("A") { 2 } else { 3 })
+  set text(size: 9.5pt)
+  outline(target: selector.or(..listed.map(it => label(it.anchor))), indent: 1.2em)
+}
 #set-all(report.body)

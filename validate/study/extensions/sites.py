@@ -1,14 +1,12 @@
 """The etas that an extension can act through."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 import pkcore
 from pkcore.model import graph
-from pkcore.model.parameters import spans
-from validate.study.quantities import parameter_of
+from validate.study.quantities import occasion_etas, parameter_of
 
 
 class Parameter(NamedTuple):
@@ -20,9 +18,7 @@ class Parameter(NamedTuple):
 
 def parameters(model: pkcore.Model) -> list[Parameter]:
     """Those with an eta between subjects, even if its variance is held at zero."""
-    blocks, of_occasions = list(spans(model.omega)), set[int]()
-    for (_, first), (block, second) in pairwise(blocks):
-        of_occasions |= set(range(first.start, second.stop)) if block.same else set()
+    of_occasions = occasion_etas(model)
     used = {leaf.key for leaf in graph.leaves([*model.results, *model.carried.values()], "eta")}
     found = []
     for eta in sorted(used - of_occasions):
