@@ -39,6 +39,11 @@ TWO_COMPARTMENTS = BOLUS | {
     "pk": SIZED.replace("V =", "V1 =") + "Q = THETA(3)\nV2 = THETA(4)\nS1 = V1",
     "thetas": "(0, 4) (0, 20) (0, 10) (0, 40)",
 }
+# Edits to the oral stream. The slight nonlinearity keeps it from being solved in closed form.
+AS_ODE = {
+    "ADVAN2 TRANS2": "ADVAN13 TOL=9\n$MODEL COMP=(DEPOT, DEFDOSE) COMP=(CENTRAL, DEFOBS)",
+    "$ERROR": "$DES\nDADT(1) = -KA*A(1)\nDADT(2) = KA*A(1) - CL/V*A(2)*(1 + 1E-12*A(2))\n$ERROR",
+}
 STATED = {  # what a word changes in the stream
     "tiny": {"omega": "0.09 0.06 0.002"},
     "block": {"omega": "BLOCK(3) 0.09 0.035 0.06 0.02 0.02 0.2"},

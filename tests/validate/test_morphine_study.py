@@ -38,3 +38,12 @@ def test_the_fit_recovers_the_values_that_simulated_the_data(jobs):
 
 def test_only_the_rival_is_ill_conditioned(jobs):
     assert [job.outcome(job.cells[0]).verdict for job in jobs[:2]] == ["pass", "fail"]
+
+
+def test_the_rival_is_biased_on_its_own_data_while_its_individual_predictions_look_fine(jobs):
+    job = next(each for each in jobs if each.application.key == ("goodness_of_fit", "allometric", "internal"))
+    cell = next(each for each in job.cells if each.analyte.name == "M3G" and not each.stratum)
+    found = job.check.measure(job.case, cell)
+    assert found.metrics["bias_early"] < min(-25, found.replicated["bias_early"][1:].min())
+    early = cell.rows & (job.case.observations.time_after_dose < 1)
+    assert abs(np.median((job.case.column("DV") - job.case.fit().residuals["IPRED"])[early])) < 0.1

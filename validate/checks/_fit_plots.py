@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pkcore.arrays import Floats, Mask
-from validate.checks._panels import trend
+from validate.checks._panels import columns_for, trend
 from validate.results.figures import Axis, Figure, Guide, Layer, Line, Panel, Points, histogram
 from validate.statistics.scores import normal_scores
 from validate.study.case import Case
@@ -114,7 +114,11 @@ class Plots:
             points = Points(x=normal_scores(len(known)), y=np.sort(known))
             panels += [Panel(x=Axis(label="Normal quantile"), y=axis, layers=[points, Guide()])] * (len(panels) % 2)
         return Figure(
-            name="residuals", caption="Conditional and individual weighted residuals.", panels=panels, key=True
+            name="residuals",
+            caption="Conditional and individual weighted residuals.",
+            panels=panels,
+            columns=columns_for(len(panels)),
+            key=True,
         )
 
     def _subjects(self, shown: int) -> list[Panel]:

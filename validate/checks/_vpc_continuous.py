@@ -25,6 +25,7 @@ from validate.wording import count
 NPC_INTERVALS = (40, 80, 90, 95)
 SIDES = {"blq": "below", "alq": "above"}
 _QUANTITIES = {"prediction": "Prediction-corrected observation", "dose": "Observation", None: "Observation"}
+_CENSORED = "The share of each bin beyond a limit of quantification, with a band for 95% of the simulations."
 type Scaling = Literal["prediction", "dose"] | None
 
 
@@ -128,6 +129,7 @@ def measure_continuous(
     found.replicated.update(npc_below=below[widths.index(interval)], npc_above=above[widths.index(interval)])
     uncorrected = sum(part.n_uncorrected for part in parts) if scaling == "prediction" else 0
     label = cell.analyte.labelled(_QUANTITIES[scaling if uncorrected < bins.sizes.sum() else None])
+    log = _spans_decades(case, cell) if log is None else log
     panels = [_percentile_panel(bins, parts, axis, label + " per unit of dose" * (scaling == "dose"), log)]
     for side, values in shares.items():
         if not np.quantile(values, 0.975, axis=1).any() and not values[:, 0].any():  # it would be a flat line
@@ -143,7 +145,10 @@ def measure_continuous(
         found.metrics,
         found.replicated,
         tables=[_bin_table(bins, parts, levels), _npc_table(widths, below, above), *_share_tables(bins, shares)],
-        figures=[Figure(name="percentiles", caption=caption, panels=panels, columns=1, key=True)],
+        figures=[
+            Figure(name="percentiles", caption=caption, panels=panels[:1], key=True),
+            *[Figure(name="censored", caption=_CENSORED, panels=panels[1:])] * (len(panels) > 1),
+        ],
         notes=[*bins.notes, *([note] if uncorrected else [])],
     )
 
@@ -167,16 +172,20 @@ def _findings(parts: list[_Bin], shares: dict[str, Floats]) -> Findings:
     return found
 
 
-def _percentile_panel(bins: Bins, parts: list[_Bin], axis: Axis, label: str, log: bool | None) -> Panel:
+def _spans_decades(case: Case, cell: Cell) -> bool:
+    """Of the whole analyte, so that its strata share a scale."""
+    values = cell.analyte.scale.natural(case.column("DV")[cell.analyte.rows & ~case.observations.censoring.censored])
+    positive = values[values > 0]
+    return bool(len(positive) > 0.95 * len(values) and positive.max() > 100 * positive.min())
+
+
+def _percentile_panel(bins: Bins, parts: list[_Bin], axis: Axis, label: str, log: bool) -> Panel:
     points = Points(
         x=bins.x[np.concatenate(bins.members)], y=np.concatenate([part.shown for part in parts]), muted=True
     )
     layers: list[Layer] = [points]
     for index, name in enumerate(["outer percentiles", "median", "outer percentiles"]):
         layers += bins.course(np.array([part.percentiles[index] for part in parts]), name, index % 2, index != 1)
-    positive = points.y[points.y > 0]
-    if log is None:
-        log = bool(len(positive) > 0.95 * np.isfinite(points.y).sum() and positive.max() > 100 * positive.min())
     return Panel(x=axis, y=Axis(label=label, log=log), layers=layers)
 
 

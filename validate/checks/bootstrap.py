@@ -14,11 +14,11 @@ from validate.checks import EstimationCheck, Measurement, Metric, default, regis
 from validate.checks._references import KREKELS
 from validate.results.figures import Axis, Figure, Guide, Panel, histogram
 from validate.results.tables import Table
-from validate.statistics.intervals import bca
+from validate.statistics.intervals import bca, of_variance
 from validate.statistics.resampling import LEAST_FOR_INTERVAL, Summary, stratified_weights, summarise
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import fixed_and_variances, largest_of_each, n_subjects, names_of
+from validate.study.estimates import NO_VARIANCE, fixed_and_variances, largest_of_each, n_subjects, names_of
 from validate.study.scales import Scales
 from validate.suite.schema import Distinct, OneOrMore, StrataName
 from validate.wording import count
@@ -93,7 +93,8 @@ class Bootstrap(EstimationCheck):
             },
             tables=[*tables, _endings_table(endings), _samples_table(scales, refits, endings)],
             figures=[_distributions(scales.names, estimates, values, summary)] if len(values) > 1 else [],
-            notes=["With so few subjects these intervals are too narrow. Quote those of the parameter table."] * few,
+            notes=["With so few subjects the percentile intervals are too narrow. Quote those of the parameter table."]
+            * few,
             cause=_cause(endings),
         )
 
@@ -138,10 +139,15 @@ def _bca_table(fit: pkcore.Fit, scales: Scales, values: Floats) -> list[Table]:
     if len(values) < LEAST_FOR_INTERVAL:
         return []
     low, high = scales.natural(bca(values, fit.values, influences[influences.any(axis=1)]))
+    # A few subjects seldom include the tails, so no resample of them reaches a variance's upper end.
+    for k in np.flatnonzero(fixed_and_variances(fit.model)[1] & (fit.values > NO_VARIANCE)):
+        high[k] = max(high[k], of_variance(fit.values[k], values[:, k].std(ddof=1))[1])
     columns = {"parameter": scales.names, "estimate": scales.natural(fit.values), "2.5%": low, "97.5%": high}
-    return [
-        Table.of("bca", "Bias-corrected and accelerated (BCa) intervals, widened for the number of subjects.", columns)
-    ]
+    caption = (
+        "Bias-corrected and accelerated (BCa) intervals, widened for the number of subjects. A variance's upper end is "
+        "at least that of the chi-square interval with the bootstrap's standard error."
+    )
+    return [Table.of("bca", caption, columns)]
 
 
 class _Ending(NamedTuple):

@@ -25,7 +25,9 @@ def describe_data(study: Study, case: Case, others: Iterable[Case], in_full: boo
     data = case.data
     named = [name for other in others for name in other.observations.covariates]
     named += [strata.column.upper() for strata in study.settings.strata.values() if strata.column]
-    named += [each.name for each in case.covariates.found] if in_full else []
+    named += (
+        [each.name for each in case.covariates.found if len(each.levels) <= _MOST_CATEGORIES + 1] if in_full else []
+    )
     known = (data.columns.keys() | data.others.keys()) - RESERVED
     covariates = [case.covariates.named(name) for name in dict.fromkeys(named) if name in known and in_full]
     analytes = case.observations.analytes

@@ -23,7 +23,7 @@ def demographics(case: Case, covariates: Sequence[Covariate]) -> Iterator[Table]
         yield _overview(case, groups)
     units = {name.upper(): f" ({unit})" for name, unit in case.units.items()}
     rows: list[list[Value]] = [["subjects", "", *(str(members.sum()) for members in groups.values())]]
-    for each in (each for each in covariates if not (study and _tells_apart(each, study))):
+    for each in (each for each in covariates if len(each.levels) != 1 and not (study and _tells_apart(each, study))):
         name, missing = each.name + units.get(each.name, ""), np.isnan(each.at_first)
         if not each.levels:
             rows.append([name, "", *(spread(each.at_first[members & ~missing]) for members in groups.values())])

@@ -17,6 +17,7 @@ from validate.description.equations import responses, tidied, write_equations
 from validate.description.flows import diagram
 from validate.description.origins import by_origin
 from validate.description.parameters import parameter_table
+from validate.description.runs import own_title
 from validate.results.figures import Axis, Figure, Panel
 from validate.results.record import ModelSummary
 from validate.study.case import Case
@@ -45,7 +46,7 @@ def describe_model(study: Study, name: str) -> ModelSummary:
         read_psn_bootstrap(psn, model)  # so that another model's is refused before any work
     return ModelSummary(
         name=name,
-        title=model.title,
+        title=own_title(model),
         file=settings.file,
         text=read_text(study.source.resolve(settings.file)),
         estimates_file=settings.estimates,

@@ -17,8 +17,9 @@ from validate.study.estimates import n_subjects
 from validate.study.scales import Scale, reported_name, undone, written
 
 GROUPS = ("structural", "covariate", "between subjects", "between occasions", "residual")
+_PER_SIZE = ("kg", "m2", "m²")  # such a unit can only be meant for the theta
 _RESAMPLED = {  # by kind and table, the best first
-    ("bootstrap", "bca"): ("bootstrap", "The bootstrap's intervals are BCa."),
+    ("bootstrap", "bca"): ("bootstrap", "The bootstrap's intervals are BCa, widened for the number of subjects."),
     ("bootstrap", "summary"): ("bootstrap", "The bootstrap's intervals are percentiles."),
     ("sir", "summary"): ("SIR", "SIR's intervals are percentiles."),
 }
@@ -110,7 +111,8 @@ def _rows(case: Case, model: pkcore.Model, scales: Sequence[Scale], fit: pkcore.
     rows = []
     for k, (theta, scale) in enumerate(zip(model.thetas, scales, strict=True)):
         row = _Row(theta.name, theta.value, roles.theta(k), "fixed" * theta.fixed, scale)
-        named = units.get(theta.name.casefold(), "") * roles.has_unit_of_name(k, row.estimate)
+        named = units.get(theta.name.casefold(), "")
+        named *= named.endswith(_PER_SIZE) or roles.has_unit_of_name(k, row.estimate)
         rows.append(replace(row, unit=(named or theta.unit) * (scale != "identity" or not roles.is_exponent(k))))
     rows += _random_effects(model.omega, "omega", roles.eta, fit.eta_shrinkage.tolist() if fit else [])
     rows += _random_effects(model.sigma, "sigma", roles.eps, fit.eps_shrinkage.tolist() if fit else [])

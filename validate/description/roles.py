@@ -13,7 +13,7 @@ from pkcore.model.calculus import differentiate
 from pkcore.model.endpoints import Continuous
 from pkcore.model.graph import ONE, ZERO, Expr
 from validate.study.case import Case
-from validate.study.quantities import occasion_etas, parameter_of
+from validate.study.quantities import importance, occasion_etas, parameter_of
 from validate.study.scales import Uses
 from validate.wording import listed
 
@@ -35,7 +35,6 @@ _CUSTOMARY = {
     r"[EI]MAX": "Maximum effect",
     r"[EI]?C50": "Concentration at half the maximum effect",
 }
-SAME_SIZE = 3  # the factor within which a theta is its variable's typical value, and so has its unit
 
 
 @dataclass(frozen=True)
@@ -76,15 +75,27 @@ class Roles:
                 found.setdefault(kind, []).extend([analyte.name or ""] * (slope is not ZERO))
         kinds = [kind for kind, names in found.items() if names]
         kind, names = (kinds[0], found[kinds[0]]) if len(kinds) == 1 else ("", [])
-        description = f"Variance of the {kind or 'residual'} error" + f" of {listed(names)}" * any(names)
+        is_one_of_several = bool(names) and len(self.case.observations.analytes) > 1
+        description = f"Variance of the {kind or 'residual'} error" + f" of {listed(names)}" * is_one_of_several
         return Role("residual", description, kind in ("proportional", "exponential"))
 
     def has_unit_of_name(self, index: int, value: float) -> bool:
-        """Not so of a logarithm that is shown as it is, or of a clearance for each kilogram."""
+        """Whether it is its variable's value in some reference subject. A clearance for each kilogram is not."""
         named = {name.upper(): each for name, each in self._variables.items()}
         if (variable := named.get(self.model.thetas[index].name.upper())) is None:
             return True
-        return bool(1 / SAME_SIZE < value / (np.median(self._values(variable)) or np.nan) < SAME_SIZE)
+        measures = {graph.column(each.name) for each in self.case.covariates.in_model if not each.levels}
+
+        def at_reference(node: Expr) -> Expr | None:
+            if node.op in ("div", "sub") and node.args[0] in measures and node.args[1].is_constant:
+                return ONE if node.op == "div" else ZERO
+            return None
+
+        (typical,) = graph.rewrite([variable], at_reference)
+        is_scaled = any(
+            node.op in ("mul", "pow") and not measures.isdisjoint(node.args) for node in graph.topological([typical])
+        )
+        return bool(not is_scaled and np.isclose(self._values(typical), value, rtol=1e-9).any())
 
     def is_exponent(self, index: int) -> bool:
         return any(end.op == "exp" for end, _ in self._uses.ends(graph.theta(index)))
@@ -129,17 +140,19 @@ class Roles:
         }
         if not holders:
             return None
-        name, variable = next(iter(holders.items()))
+        known = (name for name, each in holders.items() if graph.leaves([each], "eta") or importance(name) < 3)
+        variable = holders[final := next(known, next(iter(holders)))]
         effects = [each for each in graph.leaves([variable], "theta") if self._differs(variable, each)]
         if theta not in effects[len(effects) == len(graph.leaves([variable], "theta")) :]:  # one is the typical value
             return None
-        nearest = next(
-            node
-            for node in graph.topological([variable])
-            if theta in graph.leaves([node], "theta") and graph.columns([node]) & set(covariates)
-        )
-        final = next((name for name, each in holders.items() if graph.leaves([each], "eta")), name)
-        return listed([each for each in covariates if each in graph.columns([nearest])]), re.sub("^TV", "", final)
+        share = differentiate([variable], theta)[0] / variable
+        held = {name: {graph.column(name): graph.constant(self.case.column(name)[0])} for name in covariates}
+        acting = [
+            name
+            for name in covariates
+            if not np.allclose(self._values(graph.substitute(share, held[name])), self._values(share), equal_nan=True)
+        ]
+        return listed(acting or ["covariates"]), re.sub("^TV", "", final)
 
     def _differs(self, variable: Expr, theta: Expr) -> bool:
         slopes = self._values(differentiate([variable], theta)[0])

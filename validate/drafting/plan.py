@@ -79,7 +79,7 @@ def _of_estimates(case: Case, quick: bool) -> Iterator[Entry]:
     timed = None if all(isinstance(form, Continuous | Discrete) for form in forms) else "it cannot use times to events"
     unmeasured = None if any(isinstance(form, Continuous) for form in forms) else "no observation is a measured value"
     obstacle = _unestimated(case) or no_etas or unnamed or unmeasured or timed or _unsimulable(case)
-    yield Entry("parameter_error", {"simulations": 50} if quick else {}, obstacle)
+    yield Entry("parameter_error", {"simulations": 100} if quick else {}, obstacle)
 
 
 def _of_observations(case: Case, by: list[str], arms: list[str], quick: bool) -> Iterator[Entry]:

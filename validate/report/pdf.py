@@ -11,7 +11,7 @@ import typst
 
 from validate.report.document import Document
 
-PIXELS_PER_INCH = 200
+PIXELS_PER_INCH = 170
 
 
 def render_pdf(document: Document) -> bytes:

@@ -63,7 +63,7 @@ def covariance_notes(fit: pkcore.Fit) -> list[str]:
         f"{n_subjects(fit)} subjects are too few for the S matrix of {len(fit.values)} parameters, so R alone is used."
     )
     held = f"Held there for the standard errors: {bounds_reached(fit)}."
-    return [few] * (found.form != own) + [held] * bool(fit.at_bounds)
+    return [few] * (found.form != own) + [held] * bool(np.isnan(found.standard_errors).any())
 
 
 def bounds_reached(fit: pkcore.Fit) -> str:
@@ -74,10 +74,11 @@ def bounds_reached(fit: pkcore.Fit) -> str:
         if each.kind == "theta":
             words.append(f"{each.name} at a bound")
         elif np.count_nonzero(row) > 1 and each.of(fit.estimates) > NO_VARIANCE:
-            words.append(f"the block of {each.name}, which is singular")
+            names = fit.model.eta_names if each.kind == "omega" else fit.model.eps_names
+            words.append(f"the singular block of {each.kind}({', '.join(np.array(names)[row != 0])})")
         else:
             words.append(f"{each.name} at zero")
-    return listed(words)
+    return listed(list(dict.fromkeys(words)))
 
 
 def in_singular_blocks(fit: pkcore.Fit) -> Mask:

@@ -7,6 +7,7 @@ from designs import load
 from studies import METHODS, ORAL, SUBJECTS, design
 
 from pkcore import evaluate, predict
+from pkcore.estimation.residuals import _whitened
 
 RTOL = 1e-6  # the slopes by the etas are central differences
 
@@ -78,3 +79,15 @@ def test_an_exponential_error_is_fitted_as_a_proportional_one():
     study = studies.INTRAVENOUS
     code = study.code.replace("(1 + EPS(1))", "EXP(EPS(1))") + "\n$ESTIMATION METHOD=1 INTERACTION"
     assert evaluate(*load(code, design(study.dv))).ofv == pytest.approx(evaluate(*study.load()).ofv, abs=1e-9)
+
+
+def test_a_long_series_is_whitened_by_the_symmetric_root():
+    random = np.random.default_rng(1)
+    g, h, residuals = (
+        random.normal(size=(2, 300, 3)),
+        random.lognormal(-2, 2, (2, 300, 1)),
+        random.normal(size=(2, 300)),
+    )
+    values, vectors = np.linalg.eigh(g @ g.mT + np.eye(300) * h**2)
+    expected = (vectors / np.sqrt(values)[:, None] @ vectors.mT @ residuals[:, :, None])[:, :, 0]
+    np.testing.assert_allclose(_whitened(residuals, g, h, np.tile(np.arange(300), (2, 1))), expected, rtol=1e-5)

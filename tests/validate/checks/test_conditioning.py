@@ -1,4 +1,5 @@
 import pytest
+import trials
 
 CHECK = '[[check]]\nkind = "conditioning"\n'
 
@@ -23,3 +24,10 @@ def test_a_stratum_and_external_data_get_fits_of_their_own(folder):
     own = folder.run('data = "part.csv"\n' + CHECK).checks[0]
     assert stratum.metrics == external.metrics == pytest.approx(own.metrics, rel=0.02)
     assert whole.metrics != pytest.approx(own.metrics, rel=0.02)
+
+
+def test_a_singular_block_is_named_and_does_not_make_a_true_model_ill_conditioned(folder):
+    trials.write(folder.path, "oral+block+combined+n12", 1_000_035)
+    (outcome,) = folder.run(CHECK).checks
+    assert outcome.verdict == "pass"
+    assert "the singular block of omega(ETA1, ETA2, ETA3)" in " ".join(outcome.notes)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import trials
 
 import pkcore
 from validate.checks.convergence import perturbed
@@ -17,7 +18,16 @@ def test_values_that_are_not_the_optimum_fail_by_their_distance_from_it(folder):
     (outcome,) = folder.run(CHECK).checks
     stated = pkcore.evaluate(pkcore.read_model(folder.path / "model.ctl")).ofv
     assert outcome.verdict == "fail"
-    assert outcome.metrics["lower_optimum"] == pytest.approx(stated - 586.276, abs=0.01)  # NONMEM's minimum
+    # NONMEM's minimum, and the 99th percentile of chi-squared for six parameters
+    assert outcome.metrics["lower_optimum"] == pytest.approx(stated - 586.276 - 16.812, abs=0.01)
+
+
+def test_true_values_that_no_search_gave_pass_and_have_standard_errors(folder):
+    trials.write(folder.path, "oral+n12", 1_000_001)
+    folder.model("model.ctl", {"INTERACTION": "INTERACTION MAXEVAL=0"})
+    convergence, conditioning = folder.run(CHECK + '[[check]]\nkind = "conditioning"\n').checks
+    assert (convergence.metrics["lower_optimum"], conditioning.verdict) == (pytest.approx(0, abs=0.01), "pass")
+    assert "runs no search" in convergence.notes[0]
 
 
 def test_a_redundant_parameter_is_named(folder):

@@ -103,3 +103,17 @@ def test_the_times_and_outcomes_of_events_are_no_covariates(folder):
     covariates, time = folder.run(COVARIATES + '[[check]]\nkind = "time_dependence"').checks
     assert (covariates.verdict, time.verdict) == ("pass", "error")
     assert "DIED and WEEKS" in covariates.notes[0]
+
+
+def test_text_that_changes_within_a_subject_is_tried_unless_it_names_the_period(folder):
+    trials.write(folder.path, "oral+period", 1)
+    fed = folder.frame().eval("(ID + OCC) % 2 == 0")
+    folder.data(
+        "new.csv",
+        FOOD=np.where(fed, "fed", "fasted"),
+        PART=lambda d: np.where(d.OCC == 1, "one", "two"),
+        DV=lambda d: d.DV * np.where(fed, 0.6, 1),
+    )
+    (outcome,) = folder.run('data = "new.csv"\n' + COVARIATES).checks
+    assert (outcome.verdict, "FOOD = " in outcome.message) == ("fail", True)
+    assert "PART" in outcome.notes[0]

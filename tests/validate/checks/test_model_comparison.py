@@ -53,3 +53,14 @@ def test_the_models_are_drawn_on_one_scale(folder):
     assert [len(figure) for figure in ranges] == [2, 2, 4]
     assert all(figure[::2] == figure[1::2] for figure in ranges)
     assert ranges[2][0] != ranges[2][2]  # clearance and volume
+
+
+def test_the_errors_of_a_parameter_are_compared_by_stratum_in_its_units(folder):
+    folder.model("base.ctl", {"(-1, 0.11) ": "0 FIX"})
+    head = '[models.base]\nfile = "base.ctl"\n[strata.w]\ncolumn = "WT"\nbreaks = [0, 1.5, 9]\n'
+    common = '[[check]]\nparameters = "V"\nsimulations = 50\nkind = '
+    text = f'{common}"model_comparison"\nagainst = "base"\nsamples = 5\nstrata = "w"\n'
+    results = folder.run(f'{head}{text}{common}"parameter_error"\nmodel = "base"\nby = "w"\n')
+    compared = results.sections[0].tables[-1]
+    assert compared.column("stratum") == ["all", "w=0 to <1.5", "w=1.5 to 9"]
+    assert compared.column("base: RMSE") == [each.metrics["rmse_absolute"] for each in results.checks[1:]]

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 CHECK = '[[check]]\nkind = "precision"\n'
@@ -17,7 +19,7 @@ def test_a_logarithm_is_judged_on_the_natural_scale(folder):
     folder.model("model.ctl", {"THETA(1)*WT": "EXP(THETA(1) - 6)*WT"})
     results = folder.run(CHECK)
     assert rse(results) == pytest.approx(natural, rel=0.02)
-    assert results.sections[0].tables[0].column("RSE of")[:2] == ["exp(theta)", "theta"]
+    assert results.sections[0].tables[0].column("estimate")[0] == pytest.approx(0.00469555 * math.exp(6), rel=2e-3)
 
 
 def test_an_imprecise_estimate_warns(folder):

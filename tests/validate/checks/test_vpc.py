@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import trials
 from balanced import table
 
 from pkcore.errors import InputError
@@ -140,3 +141,27 @@ def test_any_independent_variable(folder, x, highest):
 def test_bad_keys_are_refused(folder, keys, cause):
     with pytest.raises(InputError, match=cause):
         folder.run(VPC + keys)
+
+
+def test_strata_are_panels_on_shared_axes_with_bands_over_the_whole_range(folder):
+    trials.write(folder.path, "bolus+log+renal+n60", 1)
+    text = '[labels.KIDNEY]\nnormal = "good"\nmild = "good"\n[strata.k]\ncolumn = "KIDNEY"\n'
+    _, strata = folder.run(text + '[[check]]\nkind = "vpc"\nby = "k"\nbins = 2\nlog = false\n').sections[0].figures
+    assert [panel.title for panel in strata.panels] == ["k=good", "k=severe"]
+    assert len({(panel.x.shared, panel.y.shared, panel.y.log) for panel in strata.panels} - {(None, None, False)}) == 1
+    assert list(strata.panels[0].layers[1].x[[0, -1]]) == [0.1, 48]
+
+
+def test_values_can_be_normalised_by_dose_and_binned_by_nominal_time(folder):
+    trials.write(folder.path, "oral", 1)
+    late = np.random.default_rng(0).uniform(1, 1.9, len(folder.frame()))
+    folder.data(
+        "new.csv",
+        NTIME=lambda d: d.TIME,
+        TIME=lambda d: d.TIME * np.where(d.TIME == 24, late, 1),
+        AMT=lambda d: d.AMT * d.ID,
+    )
+    text = 'data = "new.csv"\n[[check]]\nkind = "vpc"\nnominal = "NTIME"\ndose_normalised = true\nsimulations = 50\n'
+    (bins, *_), frame = folder.run(text).sections[0].tables, folder.frame().query("EVID == 0")
+    medians = [row["observed"] for row in bins.records if row["percentile"] == 50]
+    np.testing.assert_allclose(medians, (frame.DV / 100 / frame.ID).groupby(frame.TIME).median())

@@ -81,7 +81,8 @@ def test_a_label_of_several_rows_is_printed_once(shipped_results):
 def test_the_abbreviations_are_those_in_use(shipped_results):
     body = compose(changed(shipped_results, method="The RSE, but no xSE.", tables=[], figures=[])).body
     start = next(n for n, block in enumerate(body) if isinstance(block, Heading) and block.text == "Abbreviations")
-    assert body[start + 1].pairs == [("RSE", "relative standard error")]
+    assert ("RSE", "relative standard error") in body[start + 1].pairs
+    assert {"NPDE", "SE"}.isdisjoint(dict(body[start + 1].pairs))
 
 
 def test_a_wide_table_is_printed_in_parts_and_a_broken_figure_is_named(shipped_results):
@@ -100,3 +101,20 @@ def test_each_part_of_a_tall_figure_has_a_file_of_its_own(shipped_results):
     results = shipped_results.model_copy(update={"sections": [section.model_copy(update={"figures": [tall]})]})
     stem = "bootstrap-final-internal-distributions"
     assert [picture.file for picture in compose(results).pictures][-2:] == [f"{stem}.svg", f"{stem}.part2.svg"]
+
+
+def test_the_first_page_gives_numbers_and_tells_gated_models_from_compared_ones(folder):
+    folder.model("base.ctl", {"(-1, 0.11) ": "0 FIX"})
+    text = '[models.base]\nfile = "base.ctl"\n[[check]]\nkind = "covariate_influence"\nbase = "base"\n'
+    _, facts, grid, *_ = compose(folder.run(text + CHECK.format("c", ""))).summary
+    assert dict(facts.pairs)["Only compared"].startswith("base.")
+    assert "base" not in dict(facts.pairs)["Gated"]
+    assert [cell.text for cell in grid.rows[1][1:4]] == ["judged condition number", "4.39", "at most 1000"]
+
+
+def test_no_sentence_holds_the_name_of_a_metric(folder):
+    limits = "fail.max_correlation = { max = 0.1 }\nfail.judged_condition_number = false"
+    document = compose(folder.run(CHECK.format("c", limits)))
+    said = " ".join(str(block) for block in document.summary + document.body if isinstance(block, Paragraph | Grid))
+    assert "largest absolute correlation between estimates is 0.388" in said
+    assert not re.search("max_correlation|condition_number", said)

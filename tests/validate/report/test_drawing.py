@@ -91,7 +91,7 @@ def test_points_in_svg_lie_where_matplotlib_puts_them(count):
 
 def test_many_panels_are_divided_among_pages():
     pages = parts(figure(*[Panel(x=Axis(), layers=[])] * 40, columns=3))
-    assert [len(page.panels) for page in pages] == [12, 15, 13]
+    assert [len(page.panels) for page in pages] == [6, 12, 12, 10]
 
 
 def test_an_axis_named_after_a_column_gets_its_unit():

@@ -10,7 +10,7 @@ from validate.report.document.blocks import Block, Column, Grid, GridCell, Headi
 from validate.report.document.exhibits import Exhibits, batches, divided
 from validate.report.document.topics import Topic
 from validate.results.record import WHOLE, Criterion, Outcome, Section, Verdict, worst
-from validate.wording import number
+from validate.wording import number, sentence
 
 _MOST_OUTCOMES = 5  # side by side in a table
 _MOST_METRICS = 20  # a check with more prints those that have a limit or an expected range
@@ -20,7 +20,7 @@ def findings(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
     yield Heading(topic.title, 2, topic.anchor, worst(outcome.verdict for outcome in topic.outcomes))
     shown = [
         list(exhibits.tables(divided(section.tables)[0], topic.place(section)))
-        + list(exhibits.figures(divided(section.figures)[0], topic.place(section)))
+        + list(exhibits.figures(topic.figures(section)[0], topic.place(section)))
         for section in topic.sections
     ]
     shown = [
@@ -35,13 +35,12 @@ def findings(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
         lead = "" if k else f"{topic.check.question} "
         result = "".join(f"{f'For {place}, the' if place else 'The'} {text}. " for text in headline(section, outcomes))
         anchors = [each.anchor for each in own if isinstance(each, Grid | Picture)]
-        yield Prose([("", lead + result), *_references([*anchors, f"{topic.anchor}-details"])])
-        yield from _remarks(
-            section,
-            [each for each in outcomes if each.verdict != Verdict.SKIPPED],
-            lambda outcome: [outcome.message],
-            graded=True,
-        )
+        anchors += [f"{topic.anchor}-details"] * (not k)
+        if lead or result or anchors:
+            yield Prose([("", lead + result), *_references(anchors)])
+        judged = [each for each in outcomes if each.verdict != Verdict.SKIPPED]
+        for remark in _remarks(section, judged, lambda outcome: [outcome.message], graded=True):
+            yield replace(remark, lead=f"{sentence(place)} {remark.lead}".strip()) if place else remark
         yield from own
 
 
@@ -56,18 +55,17 @@ def details(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
             section, outcomes, lambda o: [o.message * (o.verdict == Verdict.SKIPPED), *o.notes], graded=False
         )
         yield from exhibits.tables(divided(section.tables)[1], place)
-        yield from exhibits.figures(divided(section.figures)[1], place)
+        yield from exhibits.figures(topic.figures(section)[1], place)
 
 
 def _references(anchors: list[str]) -> Iterator[Span]:
-    """The last is that of the details."""
-    for k, anchor in enumerate(anchors):
+    for k, anchor in enumerate(anchors, 1):
         yield (
             "",
-            ("See " if not k else ", " if anchor != anchors[-1] else " and ") + "appendix " * (anchor == anchors[-1]),
+            ("See " if k == 1 else ", " if k < len(anchors) else " and ") + "appendix " * anchor.endswith("details"),
         )
         yield "reference", anchor
-    yield "", "."
+    yield "", "." * bool(anchors)
 
 
 def headline(section: Section, outcomes: list[Outcome]) -> Iterator[str]:

@@ -35,7 +35,9 @@ def parameters(table: Table, caption: str) -> Grid:
         )
         for k, row in members:
             name = f"{row['parameter']} ({row['unit']})" if row["unit"] else str(row["parameter"])
-            detail = "; ".join(str(each) for each in (row["description"], row["transformation"]) if each)
+            detail = "; ".join(
+                str(each) for each in (row["description"], row["transformation"]) if each not in ("", "Covariance")
+            )
             cells.append([GridCell(name, detail), *(GridCell(texts[k]) for texts in columns.values())])
     return Grid(caption, [Column("Parameter", wide=True), *(Column(title, numeric=True) for title in columns)], cells)
 
@@ -63,7 +65,9 @@ def _rounded(value: Any) -> str:
 
 def _interval(row: dict[str, Any], origin: str) -> str:
     low, high = row.get(f"{origin}2.5%"), row.get(f"{origin}97.5%")
-    return "" if low is None else f"{significant(low)}, {significant(high) if high is not None else '∞'}"
+    return (
+        "" if low is None else f"{significant(low)}, {significant(high) if high is not None and high < 1e12 else '∞'}"
+    )
 
 
 def _variability(row: dict[str, Any]) -> str:

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
-from validate.results.record import ModelSummary, Outcome, Results, Section
+from validate.results.figures import Figure
+from validate.results.record import ModelSummary, Outcome, Results, Section, Verdict, worst
+
+_MOST_FIGURES = 4  # of one check in the body
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,25 @@ class Topic:
         title, name = self.check.title, self.check.name
         if title.casefold() in name.casefold():
             return name[0].upper() + name[1:]
-        kind = self.check.kind
-        return title if name == kind else f"{title}: {name.removeprefix(kind).lstrip(' -').removeprefix('of ')}"
+        if name == self.check.kind:
+            return title
+        if self.check.kind in (words := name.split()):
+            title = " ".join(title.lower() if word == self.check.kind else word for word in words)
+            return title[0].upper() + title[1:]
+        return f"{title}: {name}"
+
+    def figures(self, section: Section) -> tuple[list[Figure], list[Figure]]:
+        """Those for the body, and those for an appendix. Of too many, the body gets those of the worst results."""
+
+        def rank(own: Section, figure: Figure) -> tuple[int, int]:
+            verdict = worst(each.verdict for each in self.of(own) if figure.analyte in (None, each.analyte))
+            return [each.name for each in own.figures].index(figure.name), list(Verdict).index(verdict)
+
+        keys = [(rank(own, figure), id(figure)) for own in self.sections for figure in own.figures if figure.key]
+        shown = {key for _, key in sorted(keys, key=lambda entry: entry[0])[:_MOST_FIGURES]}
+        return [each for each in section.figures if id(each) in shown], [
+            each for each in section.figures if id(each) not in shown
+        ]
 
     def place(self, section: Section) -> str:
         """What tells it from the check's other sections."""

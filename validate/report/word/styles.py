@@ -27,7 +27,7 @@ class _Style:
 
 
 _STYLES = {
-    "Normal": _Style(10.5, font="Calibri"),
+    "Normal": _Style(10, font="Arial"),
     "Title": _Style(19, bold=True),
     "Subtitle": _Style(10.5, colour=GREY),
     **{f"Heading {n + 1}": _Style(size, 16 - 3 * n, bold=True, outline=n) for n, size in enumerate((14, 12, 10.5))},
@@ -36,9 +36,9 @@ _STYLES = {
     "toc 2": _Style(9.5, 0, 0),
     "Caption": _Style(9, 6),
     "Footer": _Style(8, colour=GREY),
-    "Note": _Style(9.5, after=4),
+    "Note": _Style(9, after=4),
     "Aside": _Style(9, after=3, colour=GREY),
-    "Table Text": _Style(8.5, 1, 1),
+    "Table Text": _Style(8, 1, 1),
     "Code": _Style(8, after=0, font="Courier New"),
 }
 

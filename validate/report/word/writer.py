@@ -64,7 +64,7 @@ class _Writer:
         return paragraph
 
     def _contents(self) -> None:
-        """Word adds the pages when it updates the field."""
+        """The pages are known only once Word updates the fields."""
         self._paragraph("Contents Heading", "Contents").paragraph_format.page_break_before = True
         listed = [
             each
@@ -76,6 +76,9 @@ class _Writer:
             if heading is listed[0]:
                 markup.begin_field(paragraph, 'TOC \\o "1-2" \\h \\z')
             markup.add_link(paragraph, heading.anchor, f"{heading.number}  {heading.text}")
+            paragraph.paragraph_format.tab_stops.add_tab_stop(self._width, WD_TAB_ALIGNMENT.RIGHT)
+            add_text(paragraph, "\t")
+            add_field(paragraph, f"PAGEREF {markup.bookmark_name(heading.anchor)} \\h", "")
         markup.end_field(paragraph)
 
     def _footer(self) -> None:
@@ -211,20 +214,17 @@ def _badge(paragraph: Paragraph, verdict: Verdict | None) -> None:
 
 
 def _widths(grid: blocks.Grid, room: int) -> list[int]:
-    """Each column gets its longest word or number, and a share of the rest by its longest text."""
-    least, most = [], []
+    """Each column gets its longest word; then, as far as there is room, its longest number; then its longest text."""
+    wants = []
     for k, column in enumerate(grid.columns):
         cells = [row[k] for row in grid.rows if row[k].width == 1]
-        texts = [
-            text for cell in cells for text in (f"{(cell.verdict or '').upper()} {cell.text}".strip(), cell.detail)
-        ]
-        words = [
-            *column.title.split(),
-            *(texts if column.numeric else (word for text in texts for word in text.split())),
-        ]
-        least.append(3 + min(max(map(len, words), default=0), _LONGEST))
-        most.append(max(least[-1], 3 + min(max(map(len, texts), default=0), _LONGEST), _LONGEST * column.wide))
-    low, high = np.array(least), np.array(most)
-    share = np.clip((room / Pt(4.6) - low.sum()) / max(int(high.sum() - low.sum()), 1), 0, 1)
-    widths = low + share * (high - low)
+        texts = [f"{(cell.verdict or '').upper()}  {cell.text}".strip() for cell in cells]
+        is_rigid = column.numeric or any(cell.verdict for cell in cells)
+        words = [word for text in (*texts, *(cell.detail for cell in cells)) for word in text.split()]
+        word = max([0, *map(len, words), *(1.2 * len(each) for each in column.title.split())])
+        whole = max([word, *map(len, texts)])
+        longest = max([whole, _LONGEST * column.wide, *(len(cell.detail) for cell in cells)])
+        wants.append([word, whole if is_rigid else word, longest])
+    steps = 2 + np.minimum(wants, _LONGEST)
+    widths = np.array([np.interp(room / Pt(4.4), steps.sum(axis=0), own) for own in steps])
     return [int(each) for each in widths * room / widths.sum()]
