@@ -7,7 +7,7 @@ from typing import TextIO
 
 lazy from rich.console import Console
 lazy from rich.control import Control
-lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 type Update = Callable[[int, int], None]  # done, total
 type Tracker = Callable[[str], AbstractContextManager[Update | None]]  # given a description of the work
@@ -27,7 +27,13 @@ def bars(stream: TextIO, column: Callable[[], int] = lambda: 0) -> Tracker:
 @contextmanager
 def _bar(description: str, stream: TextIO, column: int) -> Iterator[Update]:
     console = Console(file=stream)
-    parts = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    parts = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+        TextColumn("left"),
+    )
     progress = Progress(*parts, console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
     task = progress.add_task(description, total=None)
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pkcore.arrays import Floats
 from pkcore.estimation.diagnosis import Diagnosis
@@ -20,6 +20,12 @@ class Estimator(ABC):
     point: core.Evaluation  # the coordinates, and each subject's objective and gradient there
     threads: int | None
     evaluations: int  # of the objective, in reaching the point
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"point": self.problem.stored(self.point)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, point=state["problem"].restored(state["point"]))
 
     @classmethod
     @abstractmethod

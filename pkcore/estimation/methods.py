@@ -51,7 +51,7 @@ def estimate(model: Model, data: Dataset, threads: int | None, progress: Progres
     if (
         problem.timing_etas
         or has_run_away
-        or (first.diagnosis.status is Status.STALLED and problem.method == "LAPLACE")
+        or (problem.method == "LAPLACE" and first.diagnosis.status is Status.STALLED)
     ):
         with suppress(ComputationError):
             return _from_sampled_start(model, data, first, threads, progress)

@@ -26,6 +26,7 @@ from pkcore.simulation.replicates import residual_groups
 from pkcore.threads import thread_count
 
 WORTH_THREADS = 4000  # records x parameters, below which waking a thread costs more than it saves
+_POINT = ("x", "gradient", "objectives", "gradients", "etas", "subpopulations", "memory")  # an Evaluation's arrays
 METHODS = {"FO": "FIRST_ORDER", "FOCE": "CONDITIONAL", "Laplace": "LAPLACE"}
 
 
@@ -79,7 +80,7 @@ class Problem:
     @contextmanager
     def objective(self, threads: int | None) -> Iterator[core.Objective]:
         """With its subjects shared among threads, where that pays."""
-        small = self.program.dynamics.is_exact and self.data.n_records * self.coordinates.size < WORTH_THREADS
+        small = self.program.dynamics.is_exact and self.data.n_records * max(self.coordinates.size, 1) < WORTH_THREADS
         with self._sharing(1 if small else threads) as shared:
             yield core.Objective(self.likelihood, *shared)
 
@@ -95,6 +96,17 @@ class Problem:
 
     def __setstate__(self, state: tuple[list[Element]]) -> None:
         self._use_elements(np.array(state[0], core.ELEMENT))
+
+    def stored(self, point: core.Evaluation) -> dict[str, Any]:
+        """As arrays, which can be pickled."""
+        return {name: getattr(point, name) for name in _POINT} | {"value": point.value}
+
+    def restored(self, stored: dict[str, Any]) -> core.Evaluation:
+        point = core.Evaluation(self.likelihood)
+        for name in _POINT:
+            getattr(point, name)[...] = stored[name]
+        point.value = stored["value"]
+        return point
 
     def rescale(self, gradients: Floats) -> bool:
         """True if that changed the coordinates' units."""

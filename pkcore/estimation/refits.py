@@ -45,11 +45,14 @@ class Refits:
     def successful(self) -> Mask:
         return np.array([status.is_successful for status in self.status], bool)
 
-    def covariances(self, form: CovarianceForm, executor: Executor, progress: Progress | None = None) -> Floats:
-        """A matrix for each refit; NaN where it has none, as at a bound."""
+    def covariances(
+        self, form: CovarianceForm, executor: Executor, progress: Progress | None = None, only: Mask | None = None
+    ) -> Floats:
+        """A matrix for each refit, or for `only` some; NaN where it has none, as at a bound."""
         usable, size = np.array([status is Status.CONVERGED for status in self.status], bool), self.coordinates.shape[1]
+        usable &= True if only is None else only
         tasks, found = np.hstack([self.coordinates, self.weights])[usable], np.full((len(usable), size, size), np.nan)
-        parts = executor.map(partial(_covariances, self.refitter, form), tasks, self.refitter.batch, progress)
+        parts = executor.map(partial(_covariances, self.refitter, form), tasks, 1, progress)
         found[usable] = np.concatenate([found[:0], *parts])
         return found
 

@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 lazy import pandas as pd
@@ -16,14 +16,16 @@ from pkcore.errors import ComputationError, InputError
 from pkcore.estimation.covariance import Covariance, covariance_matrix, held_covariance
 from pkcore.estimation.diagnosis import STATIONARY
 from pkcore.estimation.estimator import Estimator
+from pkcore.estimation.expansions import covariance_log_determinants, linearised_estimates
 from pkcore.estimation.hessian import made_positive
 from pkcore.estimation.methods import estimate, has_etas, prepared
-from pkcore.estimation.refits import Refits, refit
+from pkcore.estimation.refits import Refits, Refitter, refit
 from pkcore.estimation.residuals import Residuals, acting_etas, compute_residuals, eta_shrinkage
 from pkcore.estimation.status import Status
 from pkcore.executors.base import Executor
+from pkcore.kernel import core
 from pkcore.model.definition import CovarianceForm, Model
-from pkcore.threads import Progress, Threads, in_chunks
+from pkcore.threads import Progress, Threads, interruptibly
 lazy from pkcore.estimation.exact.estimator import Exact
 
 SHIFT_SAMPLES = 256
@@ -80,17 +82,25 @@ class SampledObjective:
 class Fit:
     def __init__(self, estimator: Estimator, data: Dataset, seconds: float, *, estimated: bool) -> None:
         problem, point = estimator.problem, estimator.point
-        self._estimator, self._problem, self._point, self._estimation = estimator, problem, point, problem.estimation
+        self._estimator, self._problem, self._estimation = estimator, problem, problem.estimation
         self._covariances: dict[CovarianceForm, Covariance] = {}
         self.model = problem.model.with_estimates(problem.estimates(point.x)) if estimated else problem.model
         self.data = data
-        self.status = estimator.diagnosis.status if estimated else Status.EVALUATED
+        self._is_estimated = estimated
         self.evaluations, self.seconds = estimator.evaluations, seconds
         self.estimates = self.model.estimates
         self.ofv, self.individual_ofv = point.value, point.objectives[:-1]
 
     def __repr__(self) -> str:
         return f"<Fit of {self.model.title!r}: {self.status}, objective {self.ofv:.3f}>"
+
+    @property
+    def _point(self) -> core.Evaluation:
+        return self._estimator.point
+
+    @property
+    def status(self) -> Status:
+        return self._estimator.diagnosis.status if self._is_estimated else Status.EVALUATED
 
     @property
     def values(self) -> Floats:
@@ -216,15 +226,31 @@ class Fit:
         """Fits again for each row of weights: how often each subject counts. An executor replaces the threads."""
         return refit(self._estimator.refitter(), weights, executor or Threads(threads), progress)
 
-    def objective_at(self, values: Floats, *, threads: int | None = None, progress: Progress | None = None) -> Floats:
+    def linearised_refits(self, weights: Floats) -> Floats:
+        """About the `values` that `refit` would give, from one Newton step and at no cost."""
+        return linearised_estimates(self._estimator, np.atleast_2d(weights))
+
+    def covariance_log_determinants(self, refits: Refits, form: CovarianceForm, executor: Executor) -> Floats:
+        """About those of the refits' covariance matrices, if they end nearby; at the cost of one covariance step."""
+
+        def gradients_at(x: Floats) -> Floats:
+            return np.concatenate(executor.map(partial(_gradients, refits.refitter), x, refits.refitter.batch))
+
+        return covariance_log_determinants(self._estimator, refits.weights, refits.coordinates, form, gradients_at)
+
+    def objective_at(
+        self,
+        values: Floats,
+        *,
+        threads: int | None = None,
+        progress: Progress | None = None,
+        executor: Executor | None = None,
+    ) -> Floats:
         """For each row of estimated parameters; infinite where they are out of bounds or the model fails."""
         rows = self._problem.coordinates.locate(np.atleast_2d(values))
-
-        def work(chunk: range) -> list[float]:
-            objective = self._estimator.objective_function()
-            return [objective(x) if np.isfinite(x).all() else math.inf for x in rows[chunk]]
-
-        return np.concatenate(in_chunks(work, len(rows), 16, threads, progress, self._problem.likelihood))
+        return np.concatenate(
+            (executor or Threads(threads)).map(partial(_objectives, self._estimator), rows, 16, progress)
+        )
 
     def sampled_objective(self, samples: int = 2000, *, seed: int = 0) -> SampledObjective:
         """The objective with the etas integrated out by importance sampling, not by the method's approximation."""
@@ -292,3 +318,18 @@ class Fit:
         return compute_residuals(
             self.model, self._problem.data, self.etas, self.subpopulation, interaction, self._estimator.threads
         )
+
+
+def _objectives(estimator: Estimator, rows: Floats) -> list[float]:
+    def work() -> list[float]:
+        objective = estimator.objective_function()
+        return [objective(x) if np.isfinite(x).all() else math.inf for x in rows]
+
+    return interruptibly(estimator.problem.likelihood, work)
+
+
+def _gradients(refitter: Refitter, rows: Floats) -> Floats:
+    everyone = np.ones(refitter.problem.data.n_subjects)
+    return interruptibly(
+        refitter.problem.likelihood, lambda: np.array([refitter.near(x, everyone)[1].gradients for x in rows])
+    )

@@ -51,9 +51,10 @@ class Guard(IntEnum):
     IF_FALSE = 2
 
 class Accuracy(IntEnum):
-    ROUGH = 0
-    SEARCH = 1
-    FINAL = 2
+    CORRECTED = 0
+    ROUGH = 1
+    SEARCH = 2
+    FINAL = 3
 
 class Likelihood:
     cancelled: bool
@@ -77,6 +78,7 @@ class Evaluation:
 class Objective:
     evaluations: int
     is_exhausted: bool
+    correction: Floats
     def __init__(self, likelihood: Likelihood, pool: Executor | None = None, helpers: int = 0) -> None: ...
     def evaluate(
         self,

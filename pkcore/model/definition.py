@@ -90,6 +90,7 @@ class Estimation:
     stands_in_for: str | None = None  # the method, such as SAEM, by which the model says that it is estimated
     seed: int = 0  # of the exact method's samples
     samples: int | None = None  # of a typical subject, at most; by default as many as the exact method needs
+    is_quick: bool = False  # one of many fits: of ODEs, the estimates need be right only to 0.05 standard errors
 
     @property
     def shares_maximum(self) -> bool:

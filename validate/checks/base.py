@@ -96,6 +96,11 @@ class Check(CheckSettings):
     def measure(self, case: Case, cell: Cell) -> Measurement:
         """Raises a PkError, with the reason, if that cannot be done."""
 
+    @property
+    def heading(self) -> str:
+        """The title, for a check whose keys can change that."""
+        return self.title
+
     def assess(self, case: Case, cell: Cell) -> Measurement:
         """What is graded."""
         return self.measure(case, cell)

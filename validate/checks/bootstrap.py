@@ -18,7 +18,7 @@ from validate.statistics.intervals import bca, of_variance
 from validate.statistics.resampling import LEAST_FOR_INTERVAL, Summary, stratified_weights, summarise
 from validate.study.case import Case
 from validate.study.cell import Cell
-from validate.study.estimates import NO_VARIANCE, fixed_and_variances, largest_of_each, n_subjects, names_of
+from validate.study.estimates import NO_VARIANCE, fixed_and_variances, largest, largest_of_each, n_subjects, names_of
 from validate.study.scales import Scales
 from validate.suite.schema import Distinct, OneOrMore, StrataName
 from validate.wording import count
@@ -36,6 +36,7 @@ ENDINGS = {
 class Bootstrap(EstimationCheck):
     kind: str = "bootstrap"
     samples: Annotated[int, Field(ge=2, le=MOST_REFITS)] = 200
+    exact_samples: Annotated[int, Field(ge=5)] | None = None  # only so many are refitted, to check an approximation
     stratify: Annotated[list[StrataName], OneOrMore, Distinct] = []
 
     title = "Bootstrap"
@@ -44,15 +45,35 @@ class Bootstrap(EstimationCheck):
     metrics = {
         "success_rate": Metric("share of successful refits", "%"),
         "boundary_rate": Metric("share of refits that end at a bound", "%"),
+        "approximation_error": Metric("error of the approximate bootstrap", " SE", optional=True),
         "max_bias": Metric("largest absolute bias of a fixed effect", "%"),
         "max_rse": Metric("largest relative standard error of a fixed effect", "%"),
         "max_bias_random": Metric("largest absolute bias of a variance", "%"),
         "max_rse_random": Metric("largest relative standard error of a variance", "%"),
     }
-    defaults = (default("fail", "success_rate", min=80, reason="A model that often fails to refit is unstable."),)
+    defaults = (
+        default("fail", "success_rate", min=80, reason="A model that often fails to refit is unstable."),
+        default("warn", "approximation_error", max=1, reason="Otherwise its intervals are only a rough guide."),
+    )
+
+    @property
+    def _is_approximate(self) -> bool:
+        return self.exact_samples is not None and self.exact_samples < self.samples
+
+    @property
+    def heading(self) -> str:
+        return "Approximate bootstrap" if self._is_approximate else self.title
 
     def method(self) -> str:
         within = f", within the strata {' and '.join(self.stratify)}," if self.stratify else ""
+        if self._is_approximate:
+            return (
+                f"Subjects were drawn with replacement{within} to make {self.samples} data sets. The estimates of each "
+                "were approximated by one Newton step from the full fit, and the summary is of these. The model was "
+                f"fitted to the first {self.exact_samples}. The rates of success are of those refits alone, and the error "
+                "is the largest root mean square difference between them and their approximations, of a theta or a "
+                "variance, in standard errors."
+            )
         return (
             f"Subjects were drawn with replacement{within} to make {self.samples} data sets of the original size, and "
             "the model was fitted to each, starting from its estimates. A refit is successful if it ends at a "
@@ -60,43 +81,50 @@ class Bootstrap(EstimationCheck):
             "mean less the estimate. For a stratum or for external data, the model is first fitted to those subjects."
         )
 
-    def refits(self, case: Case, cell: Cell) -> tuple[pkcore.Fit, pkcore.Refits]:
+    def weights(self, case: Case, cell: Cell) -> tuple[pkcore.Fit, Floats]:
         fit = case.fits.refittable(self.fit(case, cell))
         groups = _groups(case, self.stratify)
         groups = groups if len(groups) == fit.data.n_subjects else groups[cell.subjects]
-        weights = stratified_weights(groups, self.samples, case.generator("bootstrap", cell.stratum))
-        return fit, case.fits.refit(fit, weights, "Bootstrap")
+        return fit, stratified_weights(groups, self.samples, case.generator("bootstrap", cell.stratum))
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
-        fit, refits = self.refits(case, cell)
-        scales, endings = case.fits.scales, _endings(fit, refits)
-        estimates, every = scales.natural(fit.values), scales.natural(refits.values)
-        values = every[refits.successful]
+        fit, weights = self.weights(case, cell)
+        refits = case.fits.refit(fit, weights[: self.exact_samples], "Bootstrap")
+        scales, endings, good = case.fits.scales, _endings(fit, refits), refits.successful
+        estimated = fit.linearised_refits(weights) if self._is_approximate else refits.values[good]
+        estimates, values, every = map(scales.natural, (fit.values, estimated, refits.values))
         summary, (fixed, variances) = summarise(values), fixed_and_variances(fit.model)
         bias, rse = _relative(estimates, summary)
-        tables = [_summary_table("summary", "The successful refits", scales.names, estimates, summary)]
-        tables += _bca_table(fit, scales, refits.values[refits.successful])
-        few = n_subjects(fit) < ENOUGH_FOR_INTERVALS
-        if len(values) < self.samples:
-            everything = summarise(every[np.isfinite(every).all(axis=1)])
-            tables.append(
-                _summary_table(
-                    "summary-of-all", "All refits, with the failed ones", scales.names, estimates, everything
+        metrics = {
+            "success_rate": 100 * good.mean(),
+            "boundary_rate": 100 * refits.status.count(pkcore.Status.BOUNDARY) / len(good),
+            **largest_of_each(bias, {"max_bias": fixed, "max_bias_random": variances}),
+            **largest_of_each(rse, {"max_rse": fixed, "max_rse_random": variances}),
+        }
+        notes, which = list[str](), "The successful refits"
+        if self._is_approximate:
+            which, moving = "Approximations to the refits", summary.standard_error > 0
+            errors = np.sqrt(((values[: len(good)] - every)[good] ** 2).sum(axis=0) / good.sum())
+            errors = np.where(moving, errors / summary.standard_error, np.nan)
+            metrics |= {"approximation_error": largest(errors[fixed | variances])} if good.any() else {}
+            tables = [_summary_table("approximate", which, scales.names, estimates, summary, errors)]
+            notes.append(f"This bootstrap is approximate. The rates of success are of {len(good)} exact refits.")
+        else:
+            tables = [_summary_table("summary", which, scales.names, estimates, summary)]
+            tables += _bca_table(fit, scales, estimated)
+            if not good.all():
+                everything, caption = (
+                    summarise(every[np.isfinite(every).all(axis=1)]),
+                    "All refits, with the failed ones",
                 )
+                tables.append(_summary_table("summary-of-all", caption, scales.names, estimates, everything))
+        if n_subjects(fit) < ENOUGH_FOR_INTERVALS:
+            notes.append(
+                "With so few subjects the percentile intervals are too narrow. Quote those of the parameter table."
             )
-        return Measurement(
-            metrics={
-                "success_rate": 100 * len(values) / self.samples,
-                "boundary_rate": 100 * refits.status.count(pkcore.Status.BOUNDARY) / self.samples,
-                **largest_of_each(bias, {"max_bias": fixed, "max_bias_random": variances}),
-                **largest_of_each(rse, {"max_rse": fixed, "max_rse_random": variances}),
-            },
-            tables=[*tables, _endings_table(endings), _samples_table(scales, refits, endings)],
-            figures=[_distributions(scales.names, estimates, values, summary)] if len(values) > 1 else [],
-            notes=["With so few subjects the percentile intervals are too narrow. Quote those of the parameter table."]
-            * few,
-            cause=_cause(endings),
-        )
+        tables += _endings_table(endings), _samples_table(scales, refits, endings)
+        figures = [_distributions(which, scales.names, estimates, values, summary)] if len(values) > 1 else []
+        return Measurement(metrics, {}, tables, figures, notes, _cause(endings))
 
 
 def _groups(case: Case, names: list[str]) -> Ints:
@@ -114,7 +142,9 @@ def _relative(estimates: Floats, summary: Summary) -> tuple[Floats, Floats]:
     return 100 * (summary.mean - estimates) / np.abs(estimates), 100 * summary.standard_error / np.abs(summary.mean)
 
 
-def _summary_table(name: str, which: str, names: list[str], estimates: Floats, summary: Summary) -> Table:
+def _summary_table(
+    name: str, which: str, names: list[str], estimates: Floats, summary: Summary, errors: Floats | None = None
+) -> Table:
     bias, rse = _relative(estimates, summary)
     columns = {
         "parameter": names,
@@ -126,6 +156,7 @@ def _summary_table(name: str, which: str, names: list[str], estimates: Floats, s
         "RSE (%)": rse,
         "2.5%": summary.low,
         "97.5%": summary.high,
+        **({} if errors is None else {"error (SE)": errors}),
     }
     return Table.of(name, f"{which}. Omega and sigma are on the variance scale.", columns)
 
@@ -191,7 +222,7 @@ def _samples_table(scales: Scales, refits: pkcore.Refits, endings: list[_Ending]
     return Table.of("samples", "Every refit.", columns, listing=True)
 
 
-def _distributions(names: list[str], estimates: Floats, values: Floats, summary: Summary) -> Figure:
+def _distributions(which: str, names: list[str], estimates: Floats, values: Floats, summary: Summary) -> Figure:
     panels = [
         Panel(
             x=Axis(label=f"Value of {name}"),
@@ -208,4 +239,4 @@ def _distributions(names: list[str], estimates: Floats, values: Floats, summary:
         )
         for i, name in enumerate(names)
     ]
-    return Figure(name="distributions", caption="Estimates from the successful refits.", panels=panels, columns=3)
+    return Figure(name="distributions", caption=f"{which}: their estimates.", panels=panels, columns=3)

@@ -78,8 +78,9 @@ class Convergence(EstimationCheck):
         fit = self.fit(case, cell)
         generator = case.generator(self.name, cell.stratum)
         starts = [perturbed(for_refits(fit.model), self.perturbation / 100, generator) for _ in range(self.starts)]
-        ends = case.fits.refit_each(partial(_fit_from, fit.data), starts, "Perturbed starts")
+        ends = case.fits.refit_each(partial(_fit_from, fit.data, fit.ofv), starts, "Perturbed starts")
         status, changes = [str(pkcore.Status.from_code(code)) for code in ends[:, 0]], ends[:, 1] - fit.ofv
+        status = ["same objective" if each == pkcore.Status.EVALUATED else each for each in status]
         columns = {"start number": range(1, self.starts + 1), "status": status, "change in objective": changes}
         estimates = case.fits.scales.columns(ends[:, 3:])
         leeway = SAMPLING_LEEWAY * np.hypot(fit.ofv_standard_error or 0, np.nan_to_num(ends[:, 2]))
@@ -154,13 +155,14 @@ def _under_exact(case: Case, fit: pkcore.Fit) -> Measurement:
     )
 
 
-def _fit_from(data: pkcore.Dataset, start: pkcore.Model) -> Floats:
-    """The status, the objective and its Monte Carlo error, and the estimates."""
+def _fit_from(data: pkcore.Dataset, ofv: float, start: pkcore.Model) -> Floats:
+    """The status, the objective and its Monte Carlo error, and the estimates. At this `ofv` it takes no Hessian."""
     try:
         fit = pkcore.fit(start, data, threads=1)
     except PkError:
         return np.array([pkcore.Status.FAILED.code, np.nan, np.nan, *(np.nan for _ in start.estimated)])
-    return np.array([fit.status.code, fit.ofv, fit.ofv_standard_error or 0, *fit.values])
+    status = pkcore.Status.EVALUATED if abs(fit.ofv - ofv) < SAME else fit.status
+    return np.array([status.code, fit.ofv, fit.ofv_standard_error or 0, *fit.values])
 
 
 def perturbed(model: pkcore.Model, share: float, generator: np.random.Generator) -> pkcore.Model:

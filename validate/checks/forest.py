@@ -154,7 +154,8 @@ class Forest(Check):
         fit = case.fits.fit_to(cell)
         free, own = fixed_and_variances(fit.model)[0], case.model.estimates.theta
         if self.uncertainty == "bootstrap":
-            fit, refits = Bootstrap(name=self.name, model=self.model, samples=self.samples).refits(case, cell)
+            fit, weights = Bootstrap(name=self.name, model=self.model, samples=self.samples).weights(case, cell)
+            refits = case.fits.refit(fit, weights, "Bootstrap")
             moves = (refits.values[refits.successful] - fit.values)[:, free]
         else:
             matrix = np.nan_to_num(case.fits.covariance(fit).matrix[np.ix_(free, free)] if free.any() else np.eye(0))

@@ -24,6 +24,7 @@ from validate.study.folds import without_each
 from validate.study.scales import Scales
 from validate.wording import sentence
 
+ALL_EXACT = 20  # of more deletions, only those that are shown get a covariance step of their own
 SHOWN = 5  # the most influential deletions are printed, and named in figures
 
 
@@ -31,7 +32,7 @@ SHOWN = 5  # the most influential deletions are printed, and named in figures
 class Jackknife(Check):
     kind: str = "jackknife"
     groups: Annotated[int, Field(ge=2)] | None = None  # runs of subjects to delete; by default each subject
-    covariance_ratios: bool = True  # they take a covariance step for each deletion
+    covariance_ratios: bool = True  # they take some more covariance steps
 
     title = "Jackknife"
     question = "Does any one subject decide the estimates?"
@@ -59,8 +60,9 @@ class Jackknife(Check):
             "estimate, in percent of the estimate from all subjects; a logarithm or a logit is first transformed "
             "back. The Cook score is the length of the shifts in "
             "standard errors, and the covariance ratio the root of the ratio of the determinants of the covariance "
-            "matrices. dOFV is how far the remaining subjects' objective falls in the refit. A deletion is beyond "
-            "chance if its dOFV exceeds the 95th percentile of chi-squared for the number of parameters."
+            f"matrices; of over {ALL_EXACT} deletions, all but the {SHOWN} with the highest Cook scores have it "
+            "to first order. dOFV is how far the remaining subjects' objective falls in the refit. A deletion is "
+            "beyond chance if its dOFV exceeds the 95th percentile of chi-squared for the number of parameters."
         )
 
     def measure(self, case: Case, cell: Cell) -> Measurement:
@@ -115,7 +117,7 @@ class _Deletions:
         try:
             full = fit.covariance(case.fits.covariance(fit).form)
             cook = cook_scores(values - fit.values, full.matrix)
-            ratios = _covariance_ratios(case, full, refits) if with_ratios else ratios
+            ratios = _covariance_ratios(case, fit, full, refits, cook) if with_ratios else ratios
         except ComputationError as error:
             notes.append(f"Cook scores and covariance ratios need the covariance step. {sentence(error)}")
         names = [" to ".join(map(data.label, np.unique(run[[0, -1]]))) for run in runs]
@@ -127,11 +129,20 @@ class _Deletions:
         return [i for i in np.argsort(-self.dofv)[:SHOWN].tolist() if self.refits.successful[i]]
 
 
-def _covariance_ratios(case: Case, full: pkcore.Covariance, refits: pkcore.Refits) -> Floats:
+def _covariance_ratios(
+    case: Case, fit: pkcore.Fit, full: pkcore.Covariance, refits: pkcore.Refits, cook: Floats
+) -> Floats:
     """0 where the covariance step fails without the subject, as in PsN."""
+    ratios = np.full(len(cook), np.nan)
     with case.workers.track("Jackknife covariance steps") as progress:
-        matrices = refits.covariances(full.form, case.workers.refitter, progress)
-    ratios = [covariance_ratio(each, full.matrix) if np.isfinite(each).all() else 0 for each in matrices]
+        if len(cook) > ALL_EXACT:
+            expanded = fit.covariance_log_determinants(refits, full.form, case.workers.executor)
+            ratios = np.exp((expanded - np.linalg.slogdet(full.matrix)[1]) / 2)
+            ratios[[each is not pkcore.Status.CONVERGED for each in refits.status]] = np.nan
+            ratios[np.argsort(-cook)[:SHOWN]] = np.nan
+        matrices = refits.covariances(full.form, case.workers.refitter, progress, only=np.isnan(ratios))
+    for k in np.flatnonzero(np.isnan(ratios)):
+        ratios[k] = covariance_ratio(matrices[k], full.matrix) if np.isfinite(matrices[k]).all() else 0
     return np.where(refits.successful, ratios, np.nan)
 
 

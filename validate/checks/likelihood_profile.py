@@ -1,7 +1,9 @@
 """Confidence intervals from how the objective rises as each parameter is moved, and the others follow."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -74,15 +76,14 @@ class LikelihoodProfile(Check):
         fit = case.fits.refittable(case.fits.optimum(cell))
         if not (chosen := self._chosen(fit.model)):
             raise ComputationError("The model estimates no parameter that can be profiled.")
-        errors, profiles = dict(zip(fit.model.estimated, standard_errors(fit), strict=True)), []
+        errors, scales = standard_errors(fit), case.fits.scales
+        profiles = [
+            _Profile(fit.model, fit.ofv, each, scales.names[k], scales.kinds[k], errors[k], self.height)
+            for each in chosen
+            for k in [fit.model.estimated.index(each)]
+        ]
         with case.workers.track("Profiling") as progress:
-            for parameter in chosen:
-                k, scales = fit.model.estimated.index(parameter), case.fits.scales
-                shown = scales.names[k], scales.kinds[k]
-                profile = _Profile(fit, parameter, *shown, errors[parameter], self.height, case.workers.threads)
-                profiles.append(profile.traced())
-                if progress:
-                    progress(len(profiles), len(chosen))
+            profiles = case.workers.executor.map(partial(_traced, fit.data), profiles, 1, progress)
         unbounded = [profile.parameter for profile in profiles if np.isnan(profile.ends).any()]
         ratios = [max(sides) / min(sides) for p in profiles if np.isfinite(sides := np.abs(p.ends - p.estimate)).all()]
         drop, lowest = max((-min(profile.rises.values()), profile.parameter.name) for profile in profiles)
@@ -107,43 +108,43 @@ class LikelihoodProfile(Check):
 
 @dataclass(eq=False)
 class _Profile:
-    fit: pkcore.Fit
+    model: pkcore.Model  # at its estimates
+    ofv: float
     parameter: Estimated
     name: str
     scale: Scale
     error: float
     height: float
-    threads: int | None
     rises: dict[float, float] = field(default_factory=dict)
     models: dict[float, pkcore.Model] = field(default_factory=dict)
     stalled: set[float] = field(default_factory=set)
 
     @property
     def estimate(self) -> float:
-        return self.parameter.of(self.fit.estimates)
+        return self.parameter.of(self.model.estimates)
 
-    def traced(self) -> _Profile:
-        self.rises[self.estimate], self.models[self.estimate] = 0, self.fit.model
-        theta = self.fit.model.thetas[self.parameter.index[0]] if self.parameter.kind == "theta" else None
+    def traced(self, data: pkcore.Dataset) -> _Profile:
+        self.rises[self.estimate], self.models[self.estimate] = 0, self.model
+        theta = self.model.thetas[self.parameter.index[0]] if self.parameter.kind == "theta" else None
         lower, upper = (theta.lower, theta.upper) if theta else (0, math.inf)
         step = math.sqrt(self.height) * self.error if self.error > 0 else max(0.2 * abs(self.estimate), 1e-3)
         sides = (-step, lower), (step, upper)
-        self.ends = np.array([crossing(self._rise, self.estimate, *side, self.height) for side in sides])
+        self.ends = np.array([crossing(partial(self._rise, data), self.estimate, *side, self.height) for side in sides])
         return self
 
-    def _rise(self, value: float) -> float:
+    def _rise(self, data: pkcore.Dataset, value: float) -> float:
         """Each refit starts from the nearest one on the way from the estimate."""
         passed = [other for other in self.models if (other - self.estimate) * (value - other) >= 0]
         start = self.models[min(passed, key=lambda other: abs(other - value))]
         try:
-            refit = pkcore.fit(_held(start, self.parameter, value), self.fit.data, threads=self.threads)
+            refit = pkcore.fit(_held(start, self.parameter, value), data, threads=1)
         except PkError:
             return math.inf
         if not math.isfinite(refit.ofv):
             return math.inf
         if refit.status == pkcore.Status.STALLED:
             self.stalled.add(value)
-        self.models[value], self.rises[value] = refit.model, refit.ofv - self.fit.ofv
+        self.models[value], self.rises[value] = refit.model, refit.ofv - self.ofv
         return self.rises[value]
 
     def panel(self) -> Panel:
@@ -157,6 +158,10 @@ class _Profile:
         )
         normal = Line(x=undone(self.scale, grid), y=((grid - self.estimate) / self.error) ** 2, dashed=True, series=1)
         return Panel(x=Axis(label=f"Value of {self.name}"), y=Axis(label="Rise"), layers=[*layers, normal])
+
+
+def _traced(data: pkcore.Dataset, profiles: Sequence[_Profile]) -> _Profile:
+    return profiles[0].traced(data)
 
 
 def _is_lone_variance(model: pkcore.Model, parameter: Estimated) -> bool:

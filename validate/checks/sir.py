@@ -60,7 +60,7 @@ class Sir(EstimationCheck):
 
         def rise(values: Floats) -> Floats:
             with case.workers.track("Sampling") as progress:
-                return fit.objective_at(values, threads=case.workers.threads, progress=progress) - fit.ofv
+                return fit.objective_at(values, executor=case.workers.executor, progress=progress) - fit.ofv
 
         fixed, variance = fixed_and_variances(fit.model)
         lower = np.where(variance, 0, -np.inf)

@@ -21,6 +21,7 @@ _PER_SIZE = ("kg", "m2", "m²")  # such a unit can only be meant for the theta
 _RESAMPLED = {  # by kind and table, the best first
     ("bootstrap", "bca"): ("bootstrap", "The bootstrap's intervals are BCa, widened for the number of subjects."),
     ("bootstrap", "summary"): ("bootstrap", "The bootstrap's intervals are percentiles."),
+    ("bootstrap", "approximate"): ("approximate bootstrap", "The bootstrap is approximate, by one Newton step."),
     ("sir", "summary"): ("SIR", "SIR's intervals are percentiles."),
 }
 

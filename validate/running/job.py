@@ -164,7 +164,7 @@ class Job:
         check, shown = self.check, self.measurements.items() if in_full else ()
         return Section(
             **dict(self.application),
-            title=check.title,
+            title=check.heading,
             question=check.question,
             method=check.method_on(self.cells),
             is_predictive=isinstance(check, SimulationCheck),

@@ -158,7 +158,7 @@ class Fits:
 
     def _search(self, model: pkcore.Model, data: pkcore.Dataset) -> pkcore.Fit:
         with self.workers.track("Fitting") as progress:
-            return pkcore.fit(model, data, threads=self.workers.threads, progress=progress)
+            return self.workers.fit(model, data, progress)
 
     def caveats(self, cell: Cell | None = None) -> list[str]:
         """A sentence if `fit` was not successful or, with a cell, if `fit_to` was not."""
@@ -218,7 +218,17 @@ class Fits:
 
 def for_refits(model: pkcore.Model) -> pkcore.Model:
     """A check that fits many times can do with less accuracy in each."""
-    return model.with_method(samples=REFIT_SAMPLES)
+    return quickly(model.with_method(samples=REFIT_SAMPLES))
+
+
+def quickly(model: pkcore.Model) -> pkcore.Model:
+    return replace(model, estimation=model.estimation and replace(model.estimation, is_quick=True))
+
+
+def held(model: pkcore.Model) -> pkcore.Model:
+    """With every parameter fixed."""
+    omega, sigma = (tuple(replace(block, fixed=True) for block in blocks) for blocks in (model.omega, model.sigma))
+    return replace(model, thetas=tuple(replace(theta, fixed=True) for theta in model.thetas), omega=omega, sigma=sigma)
 
 
 def _approximates(model: pkcore.Model) -> bool:

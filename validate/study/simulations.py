@@ -1,7 +1,7 @@
 """Predictions and simulations of one data set, at the values under validation. Each is made once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from validate.study.censoring import as_recorded
 from validate.study.data_sets import DataSets
 from validate.study.discrepancies import Discrepancies
 from validate.study.event_histories import EventHistories
-from validate.study.fits import Fits
+from validate.study.fits import Fits, held, quickly
 from validate.study.memo import remembered
 from validate.study.observations import Observations
 from validate.study.quantities import population_and_individual
@@ -170,13 +170,8 @@ class Simulations:
 
     def _evaluated(self, values: Floats) -> Iterator[pkcore.Fit]:
         """`values` has a column of DV for each replicate. Each fit holds several replicates, one after another."""
-        model = self.fits.fit().model.with_method(samples=FEW_SAMPLES)
-        frozen = replace(  # with nothing to estimate, no gradient is worked out
-            model,
-            thetas=tuple(replace(theta, fixed=True) for theta in model.thetas),
-            omega=tuple(replace(block, fixed=True) for block in model.omega),
-            sigma=tuple(replace(block, fixed=True) for block in model.sigma),
-        )
+        model = quickly(self.fits.fit().model.with_method(samples=FEW_SAMPLES))
+        frozen = held(model)  # with nothing to estimate, no gradient is worked out
         size = max(1, RECORDS_AT_ONCE // self.observations.data.n_records)
         with self.workers.track("Estimating etas in simulated data") as progress:
             for first in range(0, values.shape[1], size):

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Self
 
 from pkcore.arrays import Floats
-from pkcore.estimation.approximations.optimiser import first_point, minimise
+from pkcore.estimation.approximations.optimiser import first_point, minimise, minimise_quickly
 from pkcore.estimation.approximations.refitter import WarmRefitter
 from pkcore.estimation.diagnosis import Diagnosis, diagnose
 from pkcore.estimation.estimator import Estimator
@@ -35,6 +35,10 @@ class Approximation(Estimator):
                 if progress:
                     progress(objective.evaluations, objective.evaluations + 3 * len(start.x))
 
+            if problem.estimation.is_quick and not problem.program.dynamics.is_exact:
+                found = interruptibly(problem.likelihood, lambda: minimise_quickly(problem, objective, start, report))
+                if found:
+                    return cls(problem, found, threads, objective.evaluations + 1)
             point, diagnosis = interruptibly(problem.likelihood, lambda: minimise(problem, objective, start, report))
         estimator = cls(problem, point, threads, objective.evaluations + 1)
         estimator.diagnosis = diagnosis
@@ -59,5 +63,10 @@ class Approximation(Estimator):
         return lambda x: objective.evaluate(x, self.point, with_gradient=False).value
 
     def refitter(self) -> WarmRefitter:
-        hessians = self.diagnosis.hessians
-        return WarmRefitter(self.problem, self.point, hessians.by_subject if hessians else None)
+        return self._refitter
+
+    @cached_property
+    def _refitter(self) -> WarmRefitter:
+        problem, found = self.problem, self.diagnosis
+        with problem.objective(self.threads) as objective:
+            return interruptibly(problem.likelihood, lambda: WarmRefitter.of(problem, objective, self.point, found))

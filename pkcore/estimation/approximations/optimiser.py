@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pkcore.arrays import Floats
+from pkcore.estimation.approximations.rough import Correction
 from pkcore.estimation.diagnosis import STATIONARY, Diagnosis, diagnose
 from pkcore.estimation.hessian import made_positive
 from pkcore.estimation.problem import Problem
@@ -29,13 +30,15 @@ def first_point(problem: Problem, threads: int | None, *, final: bool = True) ->
 
     Each subject takes the mode that is reached from zero, as in NONMEM, unless that one is plainly the wrong one.
     """
+    is_quick = problem.estimation.is_quick
 
     def at_start(source: core.Evaluation | None) -> core.Evaluation:
         with problem.objective(threads) as objective:
-            afar = far_starts(problem) if final and not source else None
+            afar = far_starts(problem) if final and not source and (problem.timing_etas or not is_quick) else None
+            accuracy = core.Accuracy.ROUGH if is_quick and not problem.coordinates.size else core.Accuracy.FINAL
             origin = np.zeros(problem.coordinates.size)
             point = interruptibly(
-                problem.likelihood, lambda: objective.evaluate(origin, source, other_starts=afar, margin=PLAINLY)
+                problem.likelihood, lambda: objective.evaluate(origin, source, None, accuracy, afar, PLAINLY)
             )
         if not np.isfinite(point.value):
             explain_failure(problem.model, problem.data, int(np.isinf(point.objectives[:-1]).argmax()), fitting=True)
@@ -90,6 +93,20 @@ def minimise(
                 if settled:
                     break
     return min(ends, key=lambda end: end[0].value + STATIONARY * (end[1].status is Status.STALLED))
+
+
+def minimise_quickly(
+    problem: Problem, objective: core.Objective, point: core.Evaluation, report: Callable[[float], None]
+) -> core.Evaluation | None:
+    """With no Hessian, and no search for other modes. None where rough evaluations will not do."""
+    bfgs = core.Bfgs(objective)
+    if problem.timing_etas or not bfgs.run(point, None, None, ROUGHLY, ITERATIONS, report, core.Accuracy.ROUGH):
+        return None
+    point, hessian = objective.evaluate(bfgs.point.x, bfgs.point, None, core.Accuracy.SEARCH), bfgs.hessian.copy()
+    correction = Correction.at(problem, objective, point, hessian) if np.isfinite(point.value) else None
+    end = correction and correction.descend(objective, bfgs, point, np.ones(len(point.objectives)), hessian)
+    found = end and objective.evaluate(end[0], bfgs.point, None, core.Accuracy.SEARCH)
+    return found if found and found.value < point.value + STATIONARY else None
 
 
 def _descend(

@@ -23,9 +23,9 @@ cdef enum Ending:
     FAILED, SETTLED, STUCK, TOO_SHARP
 
 cpdef enum Accuracy:
-    ROUGH, SEARCH, FINAL  # far from the minimum; near it; and for results
+    CORRECTED, ROUGH, SEARCH, FINAL  # for Objective.correction; far from the minimum; near it; and for results
 
-cdef double[3] MODE_TOLERANCES = [1e-3, 1e-6, 1e-9]  # decrements, by accuracy
+cdef double[4] MODE_TOLERANCES = [1e-3, 1e-3, 1e-6, 1e-9]  # decrements, by accuracy
 cdef double ROUGH_ODE_TOLERANCE = 1e-4
 cdef double CLOSED_FORM_NOISE = 1e-9, NOISE_PER_TOLERANCE = 100  # what the solver leaves in one subject's deviance
 
@@ -75,7 +75,7 @@ cdef void turn_to(ConditionalMode* m, const Population* population, int subject)
 
 
 cdef inline double ode_tolerance(const Specification* spec, Accuracy accuracy) noexcept nogil:
-    return ROUGH_ODE_TOLERANCE if accuracy == ROUGH else spec.program.relative_tolerance
+    return ROUGH_ODE_TOLERANCE if accuracy <= ROUGH else spec.program.relative_tolerance
 
 
 cdef inline double noise_at(const Specification* spec, Accuracy accuracy) noexcept nogil:
@@ -86,7 +86,7 @@ cdef void set_accuracy(ConditionalMode* m, Accuracy accuracy) noexcept nogil:
     cdef Expansion* e = &m.expansion
     m.tolerance, m.noise = MODE_TOLERANCES[<int>accuracy], noise_at(e.spec, accuracy)
     e.walk.ode.size.relative = ode_tolerance(e.spec, accuracy)
-    e.extent = PAIRED if accuracy == ROUGH else SYMMETRIC
+    e.extent = PAIRED if accuracy <= ROUGH else SYMMETRIC
 
 
 cdef bint factor_hessian(ConditionalMode* m, const double* in_eta, double scale, double ridge) noexcept nogil:

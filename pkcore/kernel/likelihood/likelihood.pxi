@@ -112,3 +112,7 @@ cdef class Evaluation:
     @property
     def value(self):
         return self.point.value
+
+    @value.setter
+    def value(self, double value):
+        self.point.value = value

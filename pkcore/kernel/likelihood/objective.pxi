@@ -1,6 +1,7 @@
 # The objective over all subjects, shared among threads. Sums run in subject order, whatever the threads did.
 
 cdef double NEAR = 0.015  # in every coordinate: from so close, a warm start needs only Newton's steps
+cdef double NEAR_ENOUGH = 3  # the same for a CORRECTED evaluation, over the square of the etas that make its steps dear
 
 
 cdef class Worker:
@@ -53,6 +54,8 @@ cdef class Objective:
     cdef bint threaded, failed, has_kinks
     cdef readonly bint is_exhausted  # the last point is as far as this objective can be trusted
     cdef readonly long evaluations
+    cdef readonly object correction  # of a CORRECTED evaluation: a constant, and a slope by each coordinate
+    cdef const double* corrections
 
     def __init__(self, Likelihood likelihood, pool=None, int helpers=0):
         cdef Arena arena = Arena()
@@ -62,6 +65,8 @@ cdef class Objective:
         self.threaded, self.has_kinks = helpers > 0, self.spec.has_kinks
         self.population = Population(arena.doubles(n), arena.doubles(n), arena.doubles(n), arena.doubles(n))
         self.moves = arena.doubles(self.spec.inputs.n_directions + self.spec.n_etas)
+        self.correction = np.zeros(1 + self.spec.n_coordinates)
+        self.corrections = address(self.correction)
         self.request.population, self.request.moves = &self.population, self.moves
         if likelihood.prior:
             self.prior_steps = <double*>arena.hold(np.full(self.spec.n_coordinates, STEP), np.float64)
@@ -112,6 +117,18 @@ cdef class Objective:
         for k in range(inputs.n_directions):
             target.gradients[n * self.spec.n_coordinates + inputs.coordinates[k]] = slope(&stencil, w.outputs, k)
 
+    cdef void set_last_term(self, Point* target) noexcept nogil:
+        """The prior, and the correction."""
+        cdef Py_ssize_t k, n = self.spec.program.n_subjects, size = self.spec.n_coordinates
+        target.objectives[n] = 0
+        memset(target.gradients + n * size, 0, size * sizeof(double))
+        if self.prior_space is not None:
+            self.add_prior(target)
+        if self.request.accuracy == CORRECTED:
+            target.objectives[n] += self.corrections[0] + dot(self.corrections + 1, target.x, size)
+            for k in range(size):
+                target.gradients[n * size + k] += self.corrections[1 + k]
+
     cdef int evaluate_at(self, const Point* source, Point* target) except -1 nogil:
         """At target.x, as self.request asks. The value is infinite if any subject fails."""
         cdef const Specification* spec = self.spec
@@ -126,10 +143,11 @@ cdef class Objective:
             for k in range(spec.n_coordinates):
                 furthest = max(furthest, fabs(target.x[k] - source.x[k]))
         self.source, self.target, self.request.near = source, target, furthest < NEAR
+        if self.request.accuracy == CORRECTED and furthest * spec.most_active * spec.most_active < NEAR_ENOUGH:
+            self.request.near = True
         self.evaluations += 1
         self.visit_all()
-        if self.prior_space is not None:
-            self.add_prior(target)
+        self.set_last_term(target)
         target.value = add_up(spec, target, self.request.weights, target.gradient)
         if self.failed or self.likelihood.cancelled or not isfinite(target.value):
             target.value = INFINITY

@@ -23,6 +23,7 @@ def parameters(table: Table, caption: str) -> Grid:
         "RSE (%)": [_fixed(row.get("RSE (%)"), 1) for row in rows],
         "95% CI": [_interval(row, "") for row in rows],
         "Bootstrap 95% CI": [_interval(row, "bootstrap ") for row in rows],
+        "Approximate bootstrap 95% CI": [_interval(row, "approximate bootstrap ") for row in rows],
         "SIR 95% CI": [_interval(row, "SIR ") for row in rows],
         "Variability": list(map(_variability, rows)),
         "Shrinkage (%)": [_fixed(row.get("shrinkage (%)"), 1) for row in rows],

@@ -64,12 +64,6 @@ def extended(
     return model.rewritten(lambda each: graph.substitute(each, shifts)), data.with_columns(**columns)
 
 
-def held(model: pkcore.Model) -> pkcore.Model:
-    """With every parameter fixed."""
-    omega, sigma = (tuple(replace(block, fixed=True) for block in blocks) for blocks in (model.omega, model.sigma))
-    return replace(model, thetas=tuple(replace(theta, fixed=True) for theta in model.thetas), omega=omega, sigma=sigma)
-
-
 def centred(values: Floats, data: pkcore.Dataset) -> Floats:
     """On the observations, so that an extension moves no typical value. What is missing stands at the centre."""
     return np.nan_to_num(values - np.nanmean(values[data.observed]))

@@ -13,8 +13,8 @@ from pkcore.errors import PkError
 from pkcore.model.graph import ONE
 from validate.statistics.score_tests import by_regression, likelihood_ratio_p, self_normalised
 from validate.study.case import Case
-from validate.study.extensions.rewriting import Extension, extended, held
-from validate.study.fits import for_refits, to_estimate
+from validate.study.extensions.rewriting import Extension, extended
+from validate.study.fits import for_refits, held, to_estimate
 from validate.study.quantities import first_observations
 
 LEVEL = 0.05 / 4  # four kinds of check share it
@@ -110,7 +110,7 @@ class Trial:
         try:
             with self.case.workers.track("Extensions") as progress:
                 model, data = extended(self._model, base.data, [each])
-                fit = pkcore.fit(model, data, threads=self.case.workers.threads, progress=progress)
+                fit = self.case.workers.fit(model, data, progress)
             change = self._change(fit, each)
         except PkError:
             return replace(screened, p=1) if each.new_etas else screened
