@@ -70,9 +70,9 @@ class Bootstrap(EstimationCheck):
             return (
                 f"Subjects were drawn with replacement{within} to make {self.samples} data sets. The estimates of each "
                 "were approximated by one Newton step from the full fit, and the summary is of these. The model was "
-                f"fitted to the first {self.exact_samples}. The rates of success are of those refits alone, and the error "
-                "is the largest root mean square difference between them and their approximations, of a theta or a "
-                "variance, in standard errors."
+                f"fitted to the first {self.exact_samples}. The rates of success are of those refits alone, and the "
+                "error is the largest root mean square difference between them and their approximations, of a theta "
+                "or a variance, in standard errors."
             )
         return (
             f"Subjects were drawn with replacement{within} to make {self.samples} data sets of the original size, and "

@@ -40,6 +40,7 @@ class Convergence(EstimationCheck):
     kind: str = "convergence"
     starts: Annotated[int, Field(ge=1, le=MOST_REFITS)] = 5
     perturbation: Annotated[float, Field(gt=0, lt=100)] = 20
+    exact_fit: bool = True  # False: even a large move under the exact likelihood is only that of one Newton step
 
     title = "Convergence"
     question = "Are the estimates the best that a search can find?"
@@ -86,7 +87,7 @@ class Convergence(EstimationCheck):
         leeway = SAMPLING_LEEWAY * np.hypot(fit.ofv_standard_error or 0, np.nan_to_num(ends[:, 2]))
         lower, notes = float(np.maximum(0, -np.fmin.reduce(changes + leeway))), list(fit.notes)
         excess, remarks = _given_excess(case, cell, fit)
-        moved = _under_exact(case, fit)
+        moved = _under_exact(case, fit, self.exact_fit)
         named = {"Held": bounds_reached(fit), "Not determined": listed(fit.uninformed)}
         return Measurement(
             metrics={
@@ -132,13 +133,14 @@ def _given_excess(case: Case, cell: Cell, optimum: pkcore.Fit) -> tuple[float, l
     return max(0, excess - allowance), [remark]
 
 
-def _under_exact(case: Case, fit: pkcore.Fit) -> Measurement:
+def _under_exact(case: Case, fit: pkcore.Fit, may_fit: bool) -> Measurement:
     """One Newton step tells a small move. A larger one takes a fit."""
     try:
         if not (found := fit.exact_shift()):
             return Measurement({})
         values, errors = fit.values + found[0], np.where(found[1] > 0, found[1], np.inf)
-        if (abs(found[0]) > WORTH_A_FIT * errors).any() and (exact := case.fits.exact(fit)).minimization_successful:
+        is_far = may_fit and (abs(found[0]) > WORTH_A_FIT * errors).any()
+        if is_far and (exact := case.fits.exact(fit)).minimization_successful:
             values = exact.values
     except PkError as error:
         return Measurement({}, notes=[f"The approximation's effect is unknown. {sentence(error)}"])

@@ -40,6 +40,7 @@ class CrossValidation(Check):
     fold_column: str | None = None  # its values are the folds, in place of a random division
     parameter: str | None = None  # such as "CL": a variable of the model, or an expression of them
     base: ModelName | None = None  # a model to compare with
+    standard_errors: bool = True  # they take a covariance step for each training set
 
     title = "Cross-validation"
     question = "Does the model predict subjects that it was not fitted to?"
@@ -128,7 +129,11 @@ class CrossValidation(Check):
             replicated={"bias": bias} if self.parameter else {},
             tables=[
                 _fold_table(own, base, chosen),
-                *([*_estimate_tables(folds, case.fits.scales), _listing(own, base)] if whole else []),
+                *(
+                    [*_estimate_tables(folds, case.fits.scales, self.standard_errors), _listing(own, base)]
+                    if whole
+                    else []
+                ),
             ],
             figures=[_figure(self.parameter, own, base)] if whole and self.parameter else [],
             notes=notes + _unsuccessful(own, base),
@@ -209,17 +214,17 @@ def _fold_table(own: _HeldOut, base: _HeldOut | None, chosen: Mask) -> Table:
     return Table.of("folds", "The held-out subjects of each fold.", sizes | columns, len(sets) > 40)
 
 
-def _estimate_tables(folds: Folds, scales: Scales) -> list[Table]:
+def _estimate_tables(folds: Folds, scales: Scales, with_errors: bool) -> list[Table]:
     values = np.vstack([folds.fit.values, folds.training.values])
-    rse = scales.relative_errors(np.vstack([standard_errors(folds.fit), folds.training_errors()]), values)
+    tables = [("estimates", "Estimates from all subjects and from each training set.", scales.natural(values))]
+    if with_errors:
+        errors = np.vstack([standard_errors(folds.fit), folds.training_errors()])
+        tables.append(("precision", "Their relative standard errors (%).", scales.relative_errors(errors, values)))
     headings = ["all", *(f"training {k}" for k in range(1, len(values)))]
     names = {"parameter": scales.names}
     return [
         Table.of(name, caption, names | dict(zip(headings, rows, strict=True)), len(rows) > 1 + PRINTED_FOLDS)
-        for name, caption, rows in (
-            ("estimates", "Estimates from all subjects and from each training set.", scales.natural(values)),
-            ("precision", "Their relative standard errors (%).", rse),
-        )
+        for name, caption, rows in tables
     ]
 
 

@@ -12,6 +12,7 @@ from validate.cli.inputs import add_problem
 from validate.shipped import studies
 lazy from validate.description.runs import streams_in
 lazy from validate.drafting import draft_suite
+lazy from validate.drafting.suite import EXPECTED
 
 _MODELS = "a control stream or a native model; several runs, or their folder, give a run record and check the last"
 
@@ -37,7 +38,8 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"This cannot be written ({error.strerror}). Choose another path.", target) from None
     command = ["pytest", "--pkvalid", str(suite), "--pkvalid-report=report"]
     typed = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
-    print(f"Wrote {suite}. Read it, then run:\n  {typed}")
+    times = [line[2:] for line in suite.read_text("utf-8").splitlines() if line.startswith(f"# {EXPECTED}")]
+    print(" ".join([f"Wrote {suite}.", *times, f"Read it, then run:\n  {typed}"]))
     return 0
 
 

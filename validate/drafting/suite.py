@@ -14,6 +14,7 @@ from validate.checks import kinds
 from validate.description.runs import own_title
 from validate.drafting import plan
 from validate.drafting.divisions import condition, likely_strata, lowest_quantified, treatment_strata
+from validate.drafting.sizing import Costs, duration, sized
 from validate.drafting.toml import comment, key, table
 from validate.files import relative_path
 from validate.study.case import Case
@@ -24,6 +25,7 @@ from validate.suite.source import Source
 from validate.wording import listed
 
 MODEL = "final"
+EXPECTED = "It should take"
 _MOST_STRATA, _USED_STRATA = 4, 2
 _CONTEXT = {
     "question": "What is the model to answer?",
@@ -69,9 +71,10 @@ def draft_suite(
     entries = list(plan.entries(case, list(strata)[:_USED_STRATA], list(arms), quick))
     if all(entry.left_out for entry in entries):
         raise InputError(f"No check applies: {listed(list(dict.fromkeys(str(e.left_out) for e in entries)))}.", model)
+    planned, (entries, seconds) = entries, sized(entries, Costs.of(case))
     relative = {role: _relative(file, path.parent) for role, file in files.items()} | choice
     parts = [
-        _head(path, own_title(stated) or f"Evaluation of {model.name}", quick),
+        _head(path, own_title(stated) or f"Evaluation of {model.name}", quick, entries != planned, seconds),
         _context(entries),
         comment("Units label the report, by the name of a column or parameter.")
         + "\n"
@@ -122,9 +125,11 @@ def _relative(file: Path, folder: Path) -> str:
     return relative_path(file.parent.resolve() / file.name, folder.resolve())
 
 
-def _head(path: Path, title: str, quick: bool) -> str:
+def _head(path: Path, title: str, quick: bool, is_cut: bool, seconds: float) -> str:
     remarks = [
         f"Run with: pytest --pkvalid {path.name} --pkvalid-report=report",
+        f"{EXPECTED} {duration(seconds)} on the machine that drafted it.",
+        *["This model is slow, so some counts were lowered to that end. Raise them if you have the time."] * is_cut,
         "Each check has its kind's default limits. Replace any of them before the first run, as in:",
         '  fail.condition_number = { max = 1000, reason = "..." }',
         *(["The counts of simulations and refits suit a first look, and are too low for a report."] if quick else []),

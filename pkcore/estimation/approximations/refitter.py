@@ -1,6 +1,5 @@
 """Refits that start from the full fit's modes, with a true Newton step: the subjects' Hessians there are known."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -22,23 +21,27 @@ NEARBY = 1.5  # in a theta's coordinate: how far the full fit's Hessians are tak
 QUICK_RECORDS = 20_000
 
 
-@dataclass(eq=False)
 class WarmRefitter(Refitter):
-    problem: Problem
-    start: core.Evaluation
-    hessians: Hessians | None
-    unidentifiable: Mask  # in the full fit
-    correction: Correction | None
-    batch: int
+    def __init__(
+        self,
+        problem: Problem,
+        start: core.Evaluation,
+        hessians: Hessians | None,
+        unidentifiable: Mask,
+        correction: Correction | None,
+    ) -> None:
+        """`hessians` and `unidentifiable` are the full fit's."""
+        self.problem, self.start, self.hessians = problem, start, hessians
+        self.unidentifiable, self.correction = unidentifiable, correction
+        self.batch = 8 if problem.program.dynamics.is_exact and problem.data.n_records < QUICK_RECORDS else 1
 
     @classmethod
     def of(cls, problem: Problem, objective: core.Objective, start: core.Evaluation, found: Diagnosis) -> Self:
         correction = Correction.at(problem, objective, start, found.hessians.total) if found.hessians else None
-        batch = 8 if problem.program.dynamics.is_exact and problem.data.n_records < QUICK_RECORDS else 1
-        return cls(problem, start, found.hessians, found.unidentifiable, correction, batch)
+        return cls(problem, start, found.hessians, found.unidentifiable, correction)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        others = self.hessians, self.unidentifiable, self.correction, self.batch
+        others = self.hessians, self.unidentifiable, self.correction
         return _restored, (self.problem, self.problem.stored(self.start), *others)
 
     def refit(self, weights: Floats) -> Floats:
