@@ -18,13 +18,13 @@ def record(**items):
 DOSE, SAMPLE = record(AMT=100), record(TIME=24, DV=3)
 
 
-def written(folder, pk="", more="", records=DOSE + SAMPLE, des="", last="WT", file="data.csv"):
+def written(folder, pk="", more="", records=DOSE + SAMPLE, des="", last="WT", file="data.csv", error="EPS(1)"):
     """A one-compartment model with further $PK code and further records."""
     solver = f"ADVAN13 TOL=6\n$MODEL COMP=(ONE)\n$DES\n{des}" if des else "ADVAN1"
     (folder / "data.csv").write_text(records)
     (folder / "model.ctl").write_text(
         f"$PROBLEM\n$INPUT {' '.join(COLUMNS[:-1])} {last}\n$DATA {file}\n$SUBROUTINES {solver}\n"
-        f"$PK\nK = THETA(1) * EXP(ETA(1))\n{pk}\n$ERROR\nY = F + EPS(1)\n"
+        f"$PK\nK = THETA(1) * EXP(ETA(1))\n{pk}\n$ERROR\nY = F + {error}\n"
         f"$THETA (0, 0.1)\n$OMEGA 0.1\n$SIGMA 1\n$ESTIMATION METHOD=1 INTERACTION\n{more}\n"
     )
     return folder / "model.ctl"
@@ -52,6 +52,15 @@ def compressed(folder):
 
 def expression(text):
     return lambda folder: partial(pkcore.parse_expression, text, lambda name: None)
+
+
+def with_a_pair(work):
+    """Of 20,000 observations, two share an L2 item."""
+
+    def records():
+        return DOSE + "".join(record(TIME=24 + n, DV=3, WT=max(1, n)) for n in range(20_000))
+
+    return case(work, records=records, last="L2", error="EPS(1) + EPS(2) * TIME", more="$SIGMA 1")
 
 
 def refitted(model):
@@ -90,7 +99,7 @@ OVERSIZED = {
     "observations": (case(records=lambda: DOSE + SAMPLE * 100_001), "100001 observations"),
     "L2 group": (case(records=DOSE + SAMPLE * 201, last="L2"), "201 observations that share"),
     "stencil": (with_etas(200, records=lambda: DOSE + SAMPLE * 20_000), "20,000 observations and 200 etas would"),
-    "residuals": (case(residuals, records=lambda: DOSE + SAMPLE * 20_000), "The residuals would take 12.8 GB"),
+    "residuals": (with_a_pair(residuals), "The residuals would take 12.8 GB"),
     "replicates": (case(partial(pkcore.simulate, replicates=10**10)), "limit is 1,000,000"),
     "simulated values": (case(partial(pkcore.simulate, replicates=10**6), records=DOSE + SAMPLE * 1001), "8 GB"),
     "samples": (case(lambda model: pkcore.evaluate(model).sampled_objective(10**10)), "limit is 1,000,000"),

@@ -47,10 +47,9 @@ def write(folder, design, seed):
     scenario = next(each for each in SCENARIOS if each.design == design and each.refitted and not each.model)
     (folder / "model.ctl").write_text(scenario.control_stream(scenario.truth))
     frame = DESIGNS[design].records(seed).astype(float)
-    frame.loc[frame.MDV == 0, "DV"] = pkcore.simulate(pkcore.read_model(folder / "model.ctl"), frame, seed=seed).dv[
-        :, 0
-    ]
-    return frame.to_csv(folder / "data.csv", index=False, float_format="%.8g")
+    model = pkcore.read_model(folder / "model.ctl")
+    frame.loc[frame.MDV == 0, "DV"] = pkcore.simulate(model, frame, seed=seed).dv[:, 0]
+    return frame.to_csv(model.layout.path, index=False, float_format="%.8g")
 
 
 def run(design, seed):

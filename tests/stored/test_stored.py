@@ -5,6 +5,7 @@ import hashlib
 import html
 import io
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -97,7 +98,11 @@ def test_the_report_renders_from_the_results(tmp_path, capsys):
     parts = [*old["models"], *old["data"], *old["sections"]]
     figures = {json.dumps(figure): figure for part in parts for figure in part["figures"]}  # equal ones are drawn once
     captions = [figure["caption"] for figure in figures.values()]
-    texts = [old["title"], old["context"]["question"], *(check["message"] for check in old["checks"]), *captions]
+    # A report words a message without the keys that a suite uses.
+    messages = [
+        part for check in old["checks"] for part in re.split(r" ?\([a-z0-9]+\)|\(?\w+_\w+\)?", check["message"])
+    ]
+    texts = [old["title"], old["context"]["question"], *messages, *captions]
     assert [text for text in texts if text not in page] == []
     assert len(list(tmp_path.glob("figures/*.svg"))) >= len(captions)
 

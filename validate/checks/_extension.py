@@ -70,7 +70,7 @@ class ExtensionCheck(Check):
         material = [each for each in significant if each.change > MATERIAL]
         effects = np.array([each.effect for each in findings])
         columns = {
-            "on": [each.extension.target for each in findings],
+            "acts on": [each.extension.target for each in findings],
             "extension": [each.extension.name for each in findings],
             "from": ["fit" if each.is_fitted else "score" for each in findings],
             "gain in objective": [each.gain for each in findings],

@@ -12,7 +12,7 @@ from pkcore.model.graph import Expr, leaves
 from validate.checks import Check, Measurement, Metric, default, register
 from validate.checks._references import KREKELS, RALPH
 from validate.checks.base import P_GLOBAL, Simulations, unbiased
-from validate.results.figures import Axis, Figure, Guide, Panel, Points
+from validate.results.figures import Axis, Figure, Guide, Panel, Points, histogram
 from validate.results.tables import Table
 from validate.statistics.accuracy import mean_interval, percent_errors, rmse_interval
 from validate.statistics.calibration import SIGNIFICANCE
@@ -141,6 +141,9 @@ class SubjectValues:
 
     def agreement(self, by: list[list[str]]) -> Panel:
         """Each stratum has its own symbol, drawn over those of all the subjects."""
+        if np.ptp(self.population) == 0:
+            layers = histogram(self.individual), Guide(x=self.population[0], label="Population value")
+            return Panel(x=Axis(label=f"Individual {self.name}"), y=Axis(label="Subjects"), layers=[*layers])
         x, y = (
             Axis.spanning(f"{which} {self.name}", self.population, self.individual)
             for which in ("Individual", "Population")

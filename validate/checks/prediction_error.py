@@ -256,7 +256,7 @@ def _figure(errors: _Errors, cell: Cell) -> Figure:
     panels = [
         Panel(
             x=Axis(label="Time"),
-            y=Axis.spanning(cell.analyte.labelled("Concentration"), observed, predicted),
+            y=Axis.spanning(cell.analyte.labelled("Observation or prediction"), observed, predicted),
             layers=[
                 Points(x=time, y=observed, label="Observed"),
                 Points(x=time, y=predicted, label="Predicted", series=1),

@@ -102,17 +102,18 @@ class Run:
             narrative=self._narrative,
             run_record=self._run_record,
             units={name: unit for case in self._cases for name, unit in self.study.units(case.model_name).items()},
-            models=[self._in_full(model, shown) if model.name in used else model for model in self._models],
+            models=[self._in_full(model, shown, checks) if model.name in used else model for model in self._models],
             data=[describe_data(self.study, case, self._cases, in_full) for case in self._cases],
             sections=shown,
         )
 
-    def _in_full(self, model: ModelSummary, sections: list[Section]) -> ModelSummary:
+    def _in_full(self, model: ModelSummary, sections: list[Section], checks: list[Outcome]) -> ModelSummary:
         own = self.study.case(model.name, INTERNAL)
         seen = own if own in self._cases else next(case for case in self._cases if case.model_name == model.name)
         sections = [section for section in sections if section.model == model.name]
         model = with_estimates(with_structure(model, seen), self.study, seen, is_gated=bool(sections))
-        internal = [section for section in sections if section.data == INTERNAL]
+        failed = {each.key for each in checks if each.verdict == Verdict.FAIL}  # its intervals are not to be quoted
+        internal = [section for section in sections if section.data == INTERNAL and section.key not in failed]
         tables = [with_resampling(each, internal) if each.name == "parameters" else each for each in model.tables]
         return model.model_copy(update={"tables": tables})
 

@@ -40,6 +40,9 @@ class Scales:
         """Standard errors, by the delta method."""
         natural, kinds = self.natural(values), np.array(self.kinds, str)
         slopes = {"log": natural, "log10": np.log(10) * natural, "logit": natural * (1 - natural)}
+        # The curve is flat near 0 and 1, so there its slope would make a logit that is not determined look precise.
+        spanned = (self.natural(values + 2 * errors) - self.natural(values - 2 * errors)) / (4 * errors.clip(1))
+        slopes["logit"] = np.where(errors > 1, np.maximum(slopes["logit"], spanned), slopes["logit"])
         return np.asarray(errors * np.select([kinds == kind for kind in slopes], list(slopes.values()), 1))
 
     def relative_errors(self, errors: Floats, values: Floats) -> Floats:

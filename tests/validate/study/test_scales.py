@@ -35,6 +35,10 @@ def test_errors_follow_the_slope_of_the_transformation():
     np.testing.assert_allclose(scales.errors(np.full(4, 0.1), values), 0.1 * slopes, rtol=1e-7)
 
 
+def test_a_logit_that_runs_off_does_not_look_precise():
+    assert Scales(["EMAX"], ["logit"]).relative_errors(np.array([20.0]), np.array([10.0])) == pytest.approx(25, 1e-3)
+
+
 def test_a_name_that_says_logarithm_is_not_put_on_its_exponential(tmp_path):
     model = model_of(tmp_path, "P = EXP(THETA(1) + ETA(1)) + EXP(THETA(2))", "0.5 ; LOGCL\n0.2 ; LAG")
     assert Scales.of(model, {}).names[:2] == ["exp(LOGCL)", "LAG"]

@@ -51,9 +51,7 @@ def details(topic: Topic, exhibits: Exhibits) -> Iterator[Block]:
         if place:
             yield Heading(f"Model {section.model}, {section.data} data", 3, verdict=worst(o.verdict for o in outcomes))
         yield from _metrics(section, outcomes)
-        yield from _remarks(
-            section, outcomes, lambda o: [o.message * (o.verdict == Verdict.SKIPPED), *o.notes], graded=False
-        )
+        yield from _remarks(section, outcomes, lambda o: [o.message * (not o.metrics), *o.notes], graded=False)
         yield from exhibits.tables(divided(section.tables)[1], place)
         yield from exhibits.figures(topic.figures(section)[1], place)
 

@@ -136,7 +136,12 @@ def _plot(axes: Axes, panel: Panel, height: float, units: Mapping[str, str], fir
     if names := row_names(panel.layers) or panel.y.categories:
         axes.set_ylim((-0.5, len(names) - 0.5) if panel.y.categories else (len(names) - 0.5, -0.5))
         is_repeated = panel is not first and names == row_names(first.layers)
-        y_ticks = Ticks.named(["" if is_repeated else fitted(name, 0.4 * WIDTH, lines=1) for name in names])
+        y_ticks = Ticks.named(
+            [
+                "" if is_repeated else fitted(name, (0.4 if len(axes.figure.axes) > 1 else 0.6) * WIDTH, lines=1)
+                for name in names
+            ]
+        )
     else:
         y_ticks = ticks.choose(axes.get_ylim(), panel.y.log, height, horizontal=False)
     return _Plot(axes, panel, height, y_ticks, fitted(_label(panel.y, units), height + 0.2))
