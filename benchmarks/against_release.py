@@ -23,6 +23,7 @@ while len(times) < 2 or time.perf_counter() < end:
 print(min(times))
 """
 WEIGHTS = "weights = numpy.random.default_rng(1).multinomial(n := data.n_subjects, numpy.ones(n) / n, {})"
+SLOW_RUNS = "gentamicin-neonates", "tmdd-advan13"
 FITTED = "fit = pkcore.fit(model, data)"
 
 
@@ -45,7 +46,8 @@ def timers(shared: Path):
         yield f"Fit and covariance: {name}", call(model, "pkcore.fit(model, data).covariance()")
     for name in "epirubicin", "metabolite", "mm":
         yield f"1000 replicates: {name}", call(models[name], "pkcore.simulate(model, data, 1000)")
-    for name, count in ("epirubicin", 100), ("mm", 8):
+    models |= {name: next((shared / "nonmem-runs" / name).glob("model.[cm][to][ld]")) for name in SLOW_RUNS}
+    for name, count in ("epirubicin", 100), ("mm", 8), *((name, 2) for name in SLOW_RUNS):
         yield f"{count} refits: {name}", call(models[name], "fit.refit(weights)", f"{FITTED}; {WEIGHTS.format(count)}")
     yield "pkvalid fit: pheno", process("pkvalid", "fit", models["pheno"])
     for name in "phenobarbital", "epirubicin":
@@ -68,7 +70,7 @@ def rows(earlier: Path):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("shared", type=Path, help="the folder that holds workloads/")
+parser.add_argument("shared", type=Path, help="the folder that holds workloads/ and nonmem-runs/")
 parser.add_argument("earlier", help="a commit, or a folder in which one is built")
 parser.add_argument("--only", default="", help="time the rows whose name holds this")
 parser.add_argument("--rounds", type=int, default=2)

@@ -7,7 +7,7 @@ import studies
 from designs import dose, load, records, solved_by
 from studies import INTRAVENOUS, ORAL, SUBJECTS, TIMES, design
 
-from pkcore import InputError, Status, evaluate, fit
+from pkcore import InputError, Status, Threads, evaluate, fit
 
 DRAWS = np.random.default_rng(6).multinomial(SUBJECTS, np.full(SUBJECTS, 1 / SUBJECTS), 40)
 
@@ -42,6 +42,31 @@ def test_pitfall_each_draw_of_a_subject_counts(name, method):
 def test_refits_with_a_numerical_solver():
     model, data = ORAL.load()
     assert_equal_cold_fits(fit(solved_by(model, "nonstiff", 1e-6), data), model, DRAWS[:2])
+
+
+def test_rough_evaluations_end_where_a_closed_form_does():
+    model, data = ORAL.load()
+    full = fit(model, data)
+    rough, tight = fit(solved_by(model, "nonstiff", 1e-9), data).refit(DRAWS[:6]), full.refit(DRAWS[:6])
+    assert rough.refitter.correction
+    assert rough.status == tight.status
+    assert abs((rough.values - tight.values) / full.covariance("R").standard_errors).max() < 0.05
+
+
+def test_one_newton_step_is_near_a_deletions_refit():
+    full, weights = fit(*INTRAVENOUS.load()), 1 - np.eye(SUBJECTS, dtype=int)
+    moves = full.refit(weights).values - full.values
+    errors = full.linearised_refits(weights) - full.values - moves
+    assert (errors.std(axis=0) < 0.3 * moves.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("form", ["R", "S", "sandwich"])
+def test_expanded_log_determinants_follow_those_of_covariance_steps(form):
+    full = fit(*INTRAVENOUS.load())
+    refits = full.refit(1 - np.eye(SUBJECTS, dtype=int))
+    exact = np.linalg.slogdet(refits.covariances(form, Threads()))[1]
+    errors = full.covariance_log_determinants(refits, form, Threads()) - exact
+    assert np.median(abs(errors)) < 0.1 * exact.std()
 
 
 def test_refits_from_values_that_were_only_evaluated():

@@ -33,6 +33,12 @@ kind = "sensitivity"
 repeats = 2
 [[check]]
 kind = "npde"
+[[check]]
+kind = "missing_covariates"
+[[check]]
+kind = "likelihood_profile"
+[[check]]
+kind = "sir"
 """
 
 
@@ -86,7 +92,7 @@ def test_a_suite_gives_the_results_of_threads(processes, tmp_path):
             found = properties(f"--pkvalid-scheduler={processes.address}")
         assert len(stream.data) > 5 + 4 + 2 + 4
     assert found == properties()
-    assert sum(each["name"] == "verdict" for each in found) == 4
+    assert sum(each["name"] == "verdict" for each in found) == 7
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,23 @@ def test_a_warm_start_does_not_flatter_a_redundant_parameter(folder):
     assert "was not successful" in outcome.notes[0]
 
 
+def test_an_approximate_bootstrap_says_so_and_measures_its_error(folder):
+    check = '[[check]]\nkind = "bootstrap"\nsamples = 300\n'
+    results = folder.run(check + check + "exact_samples = 30")
+    exact, approximate = results.sections
+    assert (exact.title, approximate.title) == ("Bootstrap", "Approximate bootstrap")
+    assert approximate.tables[0].column("SE")[:3] == pytest.approx(exact.tables[0].column("SE")[:3], rel=0.25)
+    assert len(approximate.tables[-1].rows) == 30
+    assert results.checks[1].metrics["approximation_error"] == max(approximate.tables[0].column("error (SE)")) > 0
+
+
+def test_an_approximate_bootstrap_does_not_flatter_the_rate_of_success(folder):
+    folder.model("model.ctl", {"APGR.LT.5": "ID.EQ.9"})
+    results = folder.run('[[check]]\nkind = "bootstrap"\nsamples = 1000\nexact_samples = 40')
+    assert (results.verdict, results.checks[0].metrics["success_rate"] < 80) == ("fail", True)
+    assert not [name for name in results.models[0].tables[0].columns if "bootstrap" in name]
+
+
 def test_a_stratified_bootstrap_always_draws_the_one_subject_that_a_parameter_rests_on(folder):
     folder.model("model.ctl", {"APGR.LT.5": "ID.EQ.9"})
     check = '[[check]]\nkind = "bootstrap"\nsamples = 60\n'
