@@ -18,6 +18,7 @@ from pkcore.kernel import core
 CLEARLY_IDENTIFIED = 1e-4  # the smallest scaled eigenvalue of the gradients' outer product; below it, measure
 STILL_INFORMED = 0.05  # the least share of the full data's information that a refit keeps, in any direction
 NEARBY = 1.5  # in a theta's coordinate: how far the full fit's Hessians are taken to speak for a refit
+BESIDE = 0.2  # squared standard errors from a bound
 QUICK_RECORDS = 20_000
 
 
@@ -54,7 +55,8 @@ class WarmRefitter(Refitter):
         for i, row in enumerate(weights):
             before, hessian = objective.evaluations, None if hessians is None else hessians[i]
             end = self.correction and self.correction.descend(objective, bfgs, self.start, counts[i], hessian)
-            if end and (judged := self._judged(end[0], bfgs.outer_product, counts[i])):
+            is_settled = end and not self._may_reach_bound(end[0], bfgs.outer_product)
+            if end and is_settled and (judged := self._judged(end[0], bfgs.outer_product, counts[i])):
                 x, ofv = end
                 status = judge(True, not judged[1].any(), judged[0])
                 rows.append(refit_row(ofv, status, objective.evaluations - before, x, *judged))
@@ -76,6 +78,12 @@ class WarmRefitter(Refitter):
                 status, judged = found.status, (found.at_bound, found.unidentifiable)
             rows.append(refit_row(ofv, status, evaluations, x, *judged))
         return np.array(rows)
+
+    def _may_reach_bound(self, x: Floats, outer_product: Floats) -> bool:
+        """A rough descent stops too early to tell a value at its bound from one beside it."""
+        products = np.array([outer_product, outer_product * self.problem.flat / BESIDE])
+        at_bound, beside = flat_coordinates(self.problem, np.array([x, x]), products)[0]
+        return bool((beside & ~at_bound).any())
 
     def _judged(self, x: Floats, outer_product: Floats, counts: Floats) -> tuple[Mask, Mask] | None:
         """What is at a bound and what is not determined, at a stationary point. None if that takes a new Hessian."""

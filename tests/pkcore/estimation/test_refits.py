@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import studies
+import trials
 from designs import dose, load, records, solved_by
 from studies import INTRAVENOUS, ORAL, SUBJECTS, TIMES, design
 
-from pkcore import InputError, Status, Threads, evaluate, fit
+from pkcore import InputError, Status, Threads, evaluate, fit, read_model
 
 DRAWS = np.random.default_rng(6).multinomial(SUBJECTS, np.full(SUBJECTS, 1 / SUBJECTS), 40)
 
@@ -51,6 +52,14 @@ def test_rough_evaluations_end_where_a_closed_form_does():
     assert rough.refitter.correction
     assert rough.status == tight.status
     assert abs((rough.values - tight.values) / full.covariance("R").standard_errors).max() < 0.05
+
+
+def test_rough_evaluations_tell_a_variance_at_zero_as_a_closed_form_does(tmp_path):
+    trials.write(tmp_path, "oral+tiny+n30", 3)
+    model, weights = read_model(tmp_path / "model.ctl"), np.random.default_rng(2).multinomial(30, [1 / 30] * 30, 16)
+    tight = fit(model).refit(weights).status
+    assert {Status.CONVERGED, Status.BOUNDARY} == set(tight)
+    assert fit(solved_by(model, "nonstiff", 1e-9)).refit(weights).status == tight
 
 
 def test_one_newton_step_is_near_a_deletions_refit():
