@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -40,7 +41,7 @@ class _Quantity:
     name: str
     values: Floats  # the reference subject and then each other x the estimates and then each draw
 
-    @property
+    @cached_property
     def ratios(self) -> Floats:
         """A row each of estimates, lower ends and upper ends."""
         ratios = self.values[1:] / self.values[:1]

@@ -48,7 +48,8 @@ def demographics(case: Case, covariates: Sequence[Covariate]) -> Iterator[Table]
 
 def _overview(case: Case, groups: dict[str, Mask]) -> Table:
     observations, data = case.observations, case.data
-    rows = [members[np.unique(observations.subject, return_inverse=True)[1]] for members in groups.values()]
+    subject = np.unique(observations.subject, return_inverse=True)[1]
+    rows = [members[subject] for members in groups.values()]
     columns: dict[str, Sequence[object]] = {"study": list(groups), "subjects": [each.sum() for each in groups.values()]}
     for analyte in observations.analytes:
         columns[f"{analyte.name or ''} observations".strip()] = [(own & analyte.rows).sum() for own in rows]

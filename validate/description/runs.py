@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class _Run:
     def objective(self) -> float | None:
         return next((float(each.objective.values[0]) for each in self.outputs if each.objective), None)
 
-    @property
+    @cached_property
     def observations(self) -> int | None:
         texts = (read_text(each.path, stray_nuls=True) for each in self.outputs)
         return next((int(n) for text in texts for n in re.findall(r"TOT. NO. OF OBS RECS: *(\d+)", text)), None)

@@ -10,6 +10,7 @@ import numpy as np
 import pkcore
 from pkcore.errors import PkError
 from pkcore.threads import thread_count
+from validate.checks.jackknife import ALL_EXACT
 from validate.drafting.plan import Entry
 from validate.study.case import Case
 from validate.wording import count
@@ -73,7 +74,7 @@ class Costs:
             "parameter_error": keys.get("simulations", 200) * (0.5 if self.is_sampled else 0.05),
             "bootstrap": keys.get("exact_samples", keys.get("samples", 0)) * refit,
             "jackknife": deletions * refit / 2
-            + keys.get("covariance_ratios", True) * hessian * (deletions if deletions <= 20 else 6),
+            + keys.get("covariance_ratios", True) * hessian * (deletions if deletions <= ALL_EXACT else 6),
             "cross_validation": folds * (refit + keys.get("standard_errors", True) * (1 + hessian)),
             "sensitivity": keys.get("repeats", 0) * (fit + hessian),
             **dict.fromkeys(

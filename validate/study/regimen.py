@@ -75,14 +75,14 @@ class Regimen:
         one |= {"TIME": np.append(given, given[-1] + times), "EVID": 1.0 * is_dose, "MDV": 1.0 * is_dose}
         one["SS"] = (self.doses is None) * is_dose * np.minimum(np.arange(1.0, len(source) + 1), 2)
         one["II"] = (one["SS"] > 0) * (self.every or 0.0)
-        parts = []
+        parts, copies = [], self._copies()
         for covariates in subjects:
             dose = self.dose * (covariates.get(self.per, one[self.per][0]) if self.per else 1)
             own = {"AMT": one["AMT"] * is_dose * dose / shares.sum()}
             own["RATE"] = np.where(one["RATE"] < 0, one["RATE"], 0) * is_dose
             own["RATE"] = own["AMT"] / self.duration if self.duration else own["RATE"]
             followed = {"dose": dose, "time": one["TIME"], "time after dose": np.append(0 * given, times)}
-            own |= {name: followed[what] + 0 * source for name, what in self._copies().items()}
+            own |= {name: followed[what] + 0 * source for name, what in copies.items()}
             parts.append(one | own | {name: np.full(len(source), value) for name, value in covariates.items()})
         starts = len(source) * np.arange(len(subjects) + 1)
         columns = {name: np.concatenate([part[name] for part in parts]) for name in one}

@@ -46,38 +46,41 @@ class WarmRefitter(Refitter):
         return _restored, (self.problem, self.problem.stored(self.start), *others)
 
     def refit(self, weights: Floats) -> Floats:
-        problem, objective = self.problem, core.Objective(self.problem.likelihood)
+        objective = core.Objective(self.problem.likelihood)
         bfgs, rows = core.Bfgs(objective), []
         counts = np.column_stack([weights, np.ones(len(weights))])
         hessians = (
             None if self.hessians is None else made_positive(np.einsum("rs,sab->rab", counts, self.hessians.by_subject))
         )
-        for i, row in enumerate(weights):
-            before, hessian = objective.evaluations, None if hessians is None else hessians[i]
-            end = self.correction and self.correction.descend(objective, bfgs, self.start, counts[i], hessian)
-            is_settled = end and not self._may_reach_bound(end[0], bfgs.outer_product)
-            if end and is_settled and (judged := self._judged(end[0], bfgs.outer_product, counts[i])):
-                x, ofv = end
-                status = judge(True, not judged[1].any(), judged[0])
-                rows.append(refit_row(ofv, status, objective.evaluations - before, x, *judged))
-                continue
-            start = self.start
-            if end:  # the same way would only be gone again
-                start, hessian = (
-                    objective.evaluate(bfgs.point.x, bfgs.point, row, core.Accuracy.SEARCH),
-                    bfgs.hessian.copy(),
-                )
-            stationary = bfgs.run(start, row, hessian, TOLERANCE, ITERATIONS)
-            if problem.timing_etas:
-                stationary = self._with_deepest_modes(objective, bfgs, counts[i], stationary)
-            (x, ofv), evaluations = end_of(bfgs, counts[i], stationary), objective.evaluations - before
-            if stationary and (judged := self._judged(x, bfgs.outer_product, counts[i])):
+        for i, row in enumerate(counts):
+            before = objective.evaluations
+            x, ofv, judged = self._descend(objective, bfgs, row, None if hessians is None else hessians[i])
+            evaluations = objective.evaluations - before
+            if judged:
                 status = judge(True, not judged[1].any(), judged[0])
             else:
-                found = diagnose(problem, objective, bfgs.point, row)
+                found = diagnose(self.problem, objective, bfgs.point, weights[i])
                 status, judged = found.status, (found.at_bound, found.unidentifiable)
             rows.append(refit_row(ofv, status, evaluations, x, *judged))
         return np.array(rows)
+
+    def _descend(
+        self, objective: core.Objective, bfgs: core.Bfgs, counts: Floats, hessian: Floats | None
+    ) -> tuple[Floats, float, tuple[Mask, Mask] | None]:
+        """On rough evaluations if those settle it, and otherwise on from there with accurate ones."""
+        start = self.start
+        if end := self.correction and self.correction.descend(objective, bfgs, start, counts, hessian):
+            x, ofv = end
+            is_settled = not self._may_reach_bound(x, bfgs.outer_product)
+            if is_settled and (judged := self._judged(x, bfgs.outer_product, counts)):
+                return x, ofv, judged
+            start = objective.evaluate(bfgs.point.x, bfgs.point, counts[:-1], core.Accuracy.SEARCH)
+            hessian = bfgs.hessian.copy()
+        stationary = bfgs.run(start, counts[:-1], hessian, TOLERANCE, ITERATIONS)
+        if self.problem.timing_etas:
+            stationary = self._with_deepest_modes(objective, bfgs, counts, stationary)
+        x, ofv = end_of(bfgs, counts, stationary)
+        return x, ofv, self._judged(x, bfgs.outer_product, counts) if stationary else None
 
     def _may_reach_bound(self, x: Floats, outer_product: Floats) -> bool:
         """A rough descent stops too early to tell a value at its bound from one beside it."""
